@@ -24,6 +24,8 @@ class Panel:
     """The time from one row to the next, or None where rows only count steps."""
     infinite: Mapping[str, int] = field(default_factory=dict)
     """How many infinite values each series held before they became gaps."""
+    derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each series that a formula gave, the series of this panel that the formula reads."""
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:
@@ -34,10 +36,15 @@ class Panel:
             spacing = times[1:] - times[:-1]
             step = spacing[spacing > pd.Timedelta(0)].median()
         values = np.ascontiguousarray(frame.to_numpy(np.float64).T)
-        return cls(values, tuple(map(str, frame.columns)), frame.index, None if pd.isna(step) else step)
+        names = tuple(map(str, frame.columns))
+        derived = derived_among(frame.attrs.get("derived", {}), names)
+        return cls(values, names, frame.index, None if pd.isna(step) else step, derived=derived)
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.values.T, index=self.index, columns=list(self.names))
+        frame = pd.DataFrame(self.values.T, index=self.index, columns=list(self.names))
+        if self.derived:
+            frame.attrs["derived"] = dict(self.derived)
+        return frame
 
     @property
     def rows(self) -> int:
@@ -66,15 +73,25 @@ class Panel:
 
     def select(self, names: Sequence[str]) -> Self:
         position = {name: row for row, name in enumerate(self.names)}
-        return replace(self, values=self.values[[position[name] for name in names]], names=tuple(names))
+        values = self.values[[position[name] for name in names]]
+        return replace(self, values=values, names=tuple(names), derived=derived_among(self.derived, names))
 
     def take(self, rows: slice | NDArray[np.bool_]) -> Self:
         """Keep some rows. They must be one unbroken stretch of each entity."""
         return replace(self, values=self.values[:, rows], index=self.index[rows])
 
     def fingerprint(self) -> str:
-        """A hash of the names, times and values."""
+        """A hash of the names, formulas' inputs, times and values."""
         digest = hashlib.sha256(repr(self.names).encode())
+        if self.derived:
+            digest.update(repr(sorted(self.derived.items())).encode())
         digest.update(pd.util.hash_pandas_object(self.index).to_numpy().tobytes())
         digest.update(np.where(np.isnan(self.values), np.nan, self.values).tobytes())
         return digest.hexdigest()
+
+
+def derived_among(derived: Mapping[str, Sequence[str]], names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The derived series among `names`, each with those of its inputs that are among them too."""
+    kept = set(names)
+    inputs = {name: tuple(one for one in own if one in kept) for name, own in derived.items() if name in kept}
+    return {name: own for name, own in inputs.items() if own}

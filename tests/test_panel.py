@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 
+from tcdf.lake.reading import read_panel
 from tcdf.panel import Panel
 
 
@@ -18,3 +19,12 @@ def test_the_fingerprint_follows_names_times_and_values():
     frames = [frame, frame + 1, frame.rename(columns={"x": "y"}), frame.set_axis([1, 2])]
     assert len({Panel.from_frame(each).fingerprint() for each in frames}) == 4
     assert Panel.from_frame(frame.copy()).fingerprint() == Panel.from_frame(frame).fingerprint()
+
+
+def test_a_formulas_inputs_follow_the_panel():
+    frame = pd.DataFrame({"a": [1.0, 2], "b": [2.0, 5], "ratio": [0.5, 0.4]})
+    frame.attrs["derived"] = {"ratio": ("a", "b")}
+    panel = read_panel(frame)
+    assert panel.derived == Panel.from_frame(panel.to_frame()).derived == {"ratio": ("a", "b")}
+    assert panel.select(["a", "ratio"]).derived == {"ratio": ("a",)}
+    assert panel.select(["a", "b"]).derived == {}

@@ -2,24 +2,24 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import date, timedelta
-from typing import Any
+from datetime import timedelta
+from typing import Any, Unpack
 
 import pandas as pd
 
 from tcdf.lake.files.frames import to_table
 from tcdf.lake.files.parts import Part
 from tcdf.lake.gathering import Gatherer
+from tcdf.lake.options import Columns, Moment, ReadOptions, Rules, SourceOptions, take_read_options
 from tcdf.lake.settings import Source
 from tcdf.lake.time.stamps import Range, microseconds
 from tcdf.lake.window import Reading, read_sources, trimmed
 from tcdf.moments import parse_moment
-from tcdf.panel import Panel
+from tcdf.panel import Panel, derived_among
 
-Columns = str | Sequence[str] | None
-Moment = str | date | None
+__all__ = ["ReadOptions", "read", "read_panel", "take_read_options"]
 
 
 def read(
@@ -29,18 +29,55 @@ def read(
     value: Columns = None,
     entity: str | None = None,
     step: str | timedelta | int | None = None,
-    aggregate: str | Mapping[str, str] | None = None,
+    aggregate: Rules = None,
     *,
+    across: Rules = None,
+    derived: Mapping[str, str] | None = None,
     start: Moment = None,
     end: Moment = None,
-    **options: Any,
+    **options: Unpack[SourceOptions],
 ) -> pd.DataFrame:
-    """A frame on a regular time index, with a column for each series and NaN for a gap.
+    """Read files or tables as series on a regular time grid.
 
-    `source` is a path, glob or URI, a pandas, Polars or Arrow table, a 2-D array, or a list of them to join.
-    An item of the list may be a mapping of `uri` and its own settings. `options` are the other fields of
-    `Source`, and [start, end) limits the time. With `entity`, the index is (entity, time).
-    What was left out, merged or taken as missing is logged, and listed in `attrs["notes"]`.
+    Parameters
+    ----------
+    source
+        A path, glob or URI; a pandas, Polars or Arrow table; a 2-D array; or a list of these to join.
+        An item of the list may be a mapping of `uri` and its own settings.
+    time
+        The time column, or a date column and a time-of-day column. Inferred where one is clear.
+    series
+        In a long table, the columns whose values name a series.
+    value
+        The columns that hold measurements. By default, every numeric one.
+    entity
+        The column that tells hosts, stores or runs apart, where each holds the same series.
+    step
+        A duration such as "5min", or business, month, quarter or year. Inferred where one is clear.
+    aggregate
+        How one member's values within a step are merged: one rule, or one for each name or pattern.
+        The default is "mean", and "rate" is for counters.
+    across
+        How the members of one series, such as its pods, are then joined. By default rates, sums and
+        counts add up, and the rest average.
+    derived
+        New series as arithmetic on others, such as `{"error_ratio": "errors / requests"}`.
+    start, end
+        Only rows in [start, end) are read.
+    **options
+        The other settings of a source, which docs/data.md lists.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A column for each series, and NaN for a gap. The index is the time, or (entity, time).
+        What was left out, merged or taken as missing is logged, and listed in `attrs["notes"]`.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"time": ["2026-03-01 00:01", "2026-03-01 00:03"], "orders": [2, 3]})
+    >>> read(rows, step="5min", aggregate="sum")["orders"].tolist()
+    [5.0]
     """
     given = {
         "time": time,
@@ -49,6 +86,8 @@ def read(
         "entity": entity,
         "step": step,
         "aggregate": aggregate,
+        "across": across,
+        "derived": derived,
     }
     reading = _read(source, start, end, **given, **options)
     frame = reading.panel.to_frame()
@@ -57,6 +96,7 @@ def read(
         "left_out": list(reading.left_out),
         "missing": "removed",
         "infinite": dict(reading.panel.infinite),
+        "derived": dict(reading.panel.derived),
     }
     return frame
 
@@ -66,8 +106,12 @@ def read_panel(data: Any, **options: Any) -> Panel:
     if isinstance(data, Panel):
         return data
     panel = trimmed(_read(data, **options).panel)
-    earlier = data.attrs.get("infinite") if isinstance(data, pd.DataFrame) else None
-    return replace(panel, infinite={**earlier, **panel.infinite}) if earlier else panel
+    earlier = data.attrs if isinstance(data, pd.DataFrame) else {}
+    return replace(
+        panel,
+        infinite={**earlier.get("infinite", {}), **panel.infinite},
+        derived=derived_among({**earlier.get("derived", {}), **panel.derived}, panel.names),
+    )
 
 
 def _read(data: Any, start: Moment = None, end: Moment = None, **options: Any) -> Reading:
