@@ -41,7 +41,13 @@ KINDS = [
 ]
 # Each attempt is forked from a process that has these loaded.
 PRELOADED = ["tcdf.flows.nightly", "tcdf.quality.validation", "great_expectations", "tcdf.report.page"]
-PRELOADED += ["tcdf.lake.window", "tcdf.drift.comparison", "tcdf.drift.outbox", "scipy.stats", "scipy.signal"]
+PRELOADED += [
+    "tcdf.lake.window",
+    "tcdf.drift.comparison",
+    "tcdf.alerts.outbox",
+    "scipy.stats",
+    "scipy.signal",
+]
 
 
 def attempt(config: str, kind: str | None, moment: int, delay: float, workers: list[int]) -> None:

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 @stage("drift")
 def detect_drift(night: Night, panel: Panel, graph: "Graph", files: Mapping[str, bytes]) -> dict[str, bytes]:
     """The run's `files`, with the drift result and the report added."""
+    from tcdf.alerts.decisions import read_decisions
     from tcdf.drift.comparison import Context, compare
-    from tcdf.drift.decisions import Decisions
     from tcdf.drift.notices import Setup
     from tcdf.drift.result import NEWS, Drift
     from tcdf.report.page import render
@@ -28,7 +28,7 @@ def detect_drift(night: Night, panel: Panel, graph: "Graph", files: Mapping[str,
         night.as_of,
         config.drift,
         config.discovery,
-        Decisions.read(night.store),
+        read_decisions(night.store),
         Setup(config.decisive(), code),
         _told_later(night),
         config.zone,

@@ -30,10 +30,10 @@ def notify_failure(contacts: Contacts, text: str) -> None:
     """Sent at once and not through the store's outbox, since the store may be what failed."""
     if not contacts.notify:
         return
-    from tcdf.drift.delivery import send
+    from tcdf.alerts.delivery import Message, send
 
     try:
-        faults = send(contacts.destinations(), "tcdf: a run failed", redact(text))
+        faults = send(contacts.destinations(), Message("tcdf: a run failed", (redact(text),)))
     except TcdfError as error:
         faults = [str(error)]
     for fault in faults:

@@ -1,6 +1,8 @@
 """Tell of a published run: a Prefect artifact, Prefect events, and one message."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from prefect import get_run_logger
@@ -9,6 +11,7 @@ from prefect.events import emit_event
 from pydantic import TypeAdapter
 
 from tcdf.errors import TcdfError
+from tcdf.redaction import redact
 from tcdf.store.run import Run
 from tcdf.tasks.night import Night
 from tcdf.tasks.stage import stage
@@ -32,26 +35,42 @@ def alert(night: Night, run: Run) -> None:
         faults = [str(error)]
     for fault in faults:
         get_run_logger().warning("A message waits for the next run. %s", fault)
+    with _optional("artifact"):
+        _leave_artifact(night, run)
 
 
 @stage("alert")
 def _announce(night: Night, run: Run) -> list[str]:
-    from tcdf.drift import message
-    from tcdf.drift.outbox import Outbox
-    from tcdf.drift.result import News
+    from tcdf.alerts.outbox import Outbox
 
-    create_markdown_artifact(message.markdown(News.read(run)), "tcdf-drift", f"Run {run.id}")
-    outbox = Outbox(night.store)
-    # An address that failed on an earlier night gets one try, so that it slows no backfill.
-    pauses = [] if outbox.ledger().waiting else [pause.total_seconds() for pause in night.config.retries]
+    outbox = Outbox(night.store, night.config.report_url)
     for each, news in outbox.untold(run):
-        _emit(night, each, news)
+        with _optional("events"):
+            _emit(night, each, news)
         outbox.queue(each, news, send=bool(night.config.notify))
+    pauses = [pause.total_seconds() for pause in night.config.retries]
     return outbox.deliver(night.config.destinations(), pauses)
 
 
+@contextmanager
+def _optional(what: str) -> Iterator[None]:
+    """Prefect's copy of the news must not cost people theirs, whatever its client raises."""
+    try:
+        yield
+    except Exception as error:
+        get_run_logger().warning("Prefect did not take the run's %s. %s", what, redact(f"{error!r:.300}"))
+
+
+def _leave_artifact(night: Night, run: Run) -> None:
+    from tcdf.alerts import message
+    from tcdf.drift.result import News
+
+    composed = message.compose(News.read(run), run.report_link(night.config.report_url))
+    create_markdown_artifact(message.markdown(composed), "tcdf-drift", f"Run {run.id}")
+
+
 def _emit(night: Night, run: Run, news: "News") -> None:
-    from tcdf.drift import message
+    from tcdf.alerts import message
 
     resource = {"prefect.resource.id": f"tcdf.store.{night.store.uri}", "prefect.resource.name": "tcdf"}
     for key, (topic, item) in message.items(news).items():
@@ -63,7 +82,7 @@ def _emit(night: Night, run: Run, news: "News") -> None:
                 **facts,
                 "run": run.id,
                 "as_of": run.as_of.isoformat(),
-                "report": f"{run.uri}/report.html",
+                "report": run.report_link(night.config.report_url),
             },
             id=uuid.uuid5(uuid.NAMESPACE_URL, f"{night.store.uri}/{run.as_of}/{key}"),
         )

@@ -3,30 +3,26 @@
 import os
 import re
 from datetime import UTC, date, datetime, timedelta
-from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr
 
-from tcdf.buckets import absolute, bucket_errors, check_uri, is_remote
+from tcdf.buckets import absolute
+from tcdf.config_file import ConfigPart, Placement, Schedule, beside, read_config, wrong_config
 from tcdf.discovery.settings import DiscoverySettings
-from tcdf.documents import parse_yaml
 from tcdf.drift.settings import DriftSettings
 from tcdf.errors import InputError
 from tcdf.lake.settings import Source
-from tcdf.moments import Zone, parse_moment
+from tcdf.moments import parse_moment
 from tcdf.quality.settings import QualitySettings
-from tcdf.redaction import MASK, has_credentials, keep_secret
+from tcdf.redaction import has_credentials, keep_secret
 from tcdf.settings import Settings, parse_duration
-from tcdf.store.folder import Folder
 from tcdf.tcti.settings import NightlyTuning
 
-_LARGEST_FILE = 1_000_000
 _RETRIES = (timedelta(seconds=2), timedelta(seconds=8), timedelta(seconds=30))
-_OPERATIONAL = {"store", "dask", "schedule", "notify", "secrets", "retries", "retention"}
-_QUOTED_ADDRESS = re.compile(r"(?<=://)[^'\s]+(?=')")
+_OPERATIONAL = {"store", "dask", "schedule", "notify", "secrets", "retries", "retention", "report_url"}
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -52,6 +48,12 @@ def _address(address: str) -> str:
     return address.rstrip("/")
 
 
+def _web_address(url: str) -> str:
+    if has_credentials(url) or not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
+        raise ValueError("Write the store's web address, such as https://example.com/graphs, with no secret.")
+    return url.rstrip("/")
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -68,14 +70,11 @@ class DaskSettings(Settings):
     """How long to wait for a cluster that has no workers at all."""
 
 
-class Schedule(Settings):
-    cron: Annotated[str, AfterValidator(_cron)] = "0 2 * * *"
-    """When `tcdf serve` starts a run."""
-    timezone: Zone | None = None
-    """The zone of the cron's times."""
+class CheckedSchedule(Schedule):
+    cron: Annotated[str, AfterValidator(_cron)] = Schedule().cron
 
 
-class Contacts(Settings):
+class Contacts(ConfigPart):
     """The part of a config that tells whom to notify."""
 
     notify: Annotated[tuple[SecretStr, ...], BeforeValidator(_listed)] = ()
@@ -89,28 +88,22 @@ class Contacts(Settings):
         return [keep_secret(_VARIABLE.sub(_from_environment, address)) for address in addresses]
 
 
-class Config(Contacts, DiscoverySettings):
+class Config(Contacts, Placement, DiscoverySettings):
     source: Annotated[tuple[Source, ...], BeforeValidator(_listed), Field(min_length=1)]
     """The data: one table, or a list of tables to join."""
     window: Period
     """How much data before the as-of each run uses."""
-    store: Annotated[str, Field(min_length=1), AfterValidator(check_uri)]
-    """Where runs are published: a folder, or s3://, gs:// or az://."""
-    timezone: Zone | None = None
-    """The zone of dates on the command line. By default the schedule's, or UTC."""
+    report_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    """The address at which the store is served, so that a message links to its report."""
     quality: QualitySettings = QualitySettings()
     tuning: NightlyTuning = NightlyTuning.of({})
     drift: DriftSettings = DriftSettings.of({})
     dask: DaskSettings = DaskSettings()
-    schedule: Schedule = Schedule()
+    schedule: CheckedSchedule = CheckedSchedule()
     retries: Annotated[tuple[Period, ...], BeforeValidator(_listed)] = _RETRIES
     """The pauses before each new try of a stage that met a passing fault."""
     retention: Period | None = None
     """Delete runs this much older than the latest one. By default every run is kept."""
-
-    @property
-    def zone(self) -> str:
-        return self.timezone or self.schedule.timezone or "UTC"
 
     @property
     def schedule_zone(self) -> str:
@@ -146,15 +139,13 @@ def _from_environment(variable: re.Match[str]) -> str:
 def load_config(path: str | os.PathLike[str]) -> Config:
     """Read and check a config, from a file or a bucket. Relative paths start at its folder."""
     uri = absolute(path)
-    base = uri.rpartition("/")[0] or "/"
-    values = _read(uri)
+    values = _with_defaults(read_config(uri))
     try:
         config = Config.of(values)
-        sources = tuple(_anchored(source, base) for source in config.source)
+        sources = tuple(_anchored(source, uri) for source in config.source)
     except InputError as error:
-        # A webhook's address under the wrong key would be quoted as a wrong value.
-        raise InputError(f"{uri}: {_QUOTED_ADDRESS.sub(MASK, str(error))}") from None
-    config = config.model_copy(update={"source": sources, "store": absolute(config.store, base)})
+        raise wrong_config(uri, error) from None
+    config = config.model_copy(update={"source": sources, "store": beside(uri, config.store)})
     for source in sources:
         if f"{config.store}/".startswith(f"{source.uri}/"):
             raise InputError(f"{uri}: the store lies inside the source, so runs would be read as data.")
@@ -163,27 +154,7 @@ def load_config(path: str | os.PathLike[str]) -> Config:
 
 def load_contacts(path: str) -> Contacts:
     """Whom to tell, even when the fault to tell of is in the rest of the config."""
-    return Contacts.of(
-        {key: value for key, value in _read(absolute(path)).items() if key in Contacts.model_fields}
-    )
-
-
-def _read(uri: str) -> dict[str, Any]:
-    folder, _, name = uri.rpartition("/")
-    content = None
-    if is_remote(uri):
-        content = Folder(folder).get(name)
-    elif Path(uri).is_file():
-        with bucket_errors(uri), Path(uri).open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-    if content is None:
-        raise InputError(f"There is no config file at {uri}. `tcdf init` writes one.")
-    if len(content) > _LARGEST_FILE:
-        raise InputError(f"{uri} is over 1 MB, which is too large for a config file.")
-    values = parse_yaml(content, uri)
-    if not isinstance(values, dict):
-        raise InputError(f"{uri} holds no settings. It needs at least source, window and store.")
-    return _with_defaults(values)
+    return Contacts.read(path)
 
 
 def _with_defaults(values: dict[str, Any]) -> dict[str, Any]:
@@ -198,7 +169,7 @@ def _with_defaults(values: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _anchored(source: Source, base: str) -> Source:
+def _anchored(source: Source, config_uri: str) -> Source:
     if not source.uri:
         raise InputError("source.uri is missing. Give the file, folder or bucket that holds the data.")
-    return source.model_copy(update={"uri": absolute(source.uri, base)})
+    return source.model_copy(update={"uri": beside(config_uri, source.uri)})

@@ -1,10 +1,11 @@
-"""Progress bars and tables, as every command shows them."""
+"""Progress bars, tables and JSON, as every command shows them."""
 
+import json
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 Show = Callable[[str, int, int], None]
 _LINE_SECONDS = 2
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for programs.")
 
 
 @contextmanager
@@ -69,6 +72,24 @@ def _lines() -> Iterator[Show]:
         yield show
     finally:
         ended.set()
+
+
+def print_json(values: Any) -> None:
+    """A table is a list of its rows. A gap is null, and times and durations are in ISO 8601."""
+    from pydantic_core import to_json
+
+    click.echo(json.dumps(json.loads(to_json(values, inf_nan_mode="null", fallback=_plain)), indent=2))
+
+
+def _plain(value: Any) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    if isinstance(value, pd.DataFrame):
+        return value.astype(object).where(value.notna(), None).to_dict("records")
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return None if value is pd.NA else str(value)
 
 
 def print_table(table: "pd.DataFrame", limit: int | None = None) -> None:

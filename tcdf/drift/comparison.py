@@ -13,7 +13,7 @@ from tcdf.drift.decisions import Decisions
 from tcdf.drift.evidence import SHORTEST
 from tcdf.drift.mechanism import Term
 from tcdf.drift.membership import emptied, joined, pruned
-from tcdf.drift.notices import Notice, Setup, data_notices, left_out, reshapes
+from tcdf.drift.notices import Notice, Setup, data_notices, left_out, reshapes, worth_telling
 from tcdf.drift.observation import observe
 from tcdf.drift.result import Drift, State
 from tcdf.drift.settings import DriftSettings
@@ -155,7 +155,7 @@ def _result(
         data=tuple(
             data_notices(previous.untested if previous else {}, untested, members - baseline.members.keys())
         ),
-        config=tuple(notices),
+        config=worth_telling(notices),
         joined=tuple(name for name in baseline.members if name not in members),
         untested=untested,
         watched=int(links["baseline"].notna().sum()),

@@ -1,19 +1,11 @@
 """What people have decided: accepted changes, mutes and new baselines. Each acts from the next run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Self
 
 from tcdf.drift.clock import Time, tick
 from tcdf.drift.settings import Mute
-from tcdf.errors import InputError
-
-if TYPE_CHECKING:
-    from tcdf.store.runs import Store
-
-_FILE = "decisions.json"
 
 
 @dataclass(frozen=True)
@@ -30,24 +22,6 @@ class Decisions:
     mutes: tuple[Mute, ...] = ()
     rebuilds: tuple[Time, ...] = ()
     """The as-ofs after which the baseline is to be made anew."""
-
-    @classmethod
-    def read(cls, store: "Store") -> Self:
-        return cls._parsed(store.state.get(_FILE))
-
-    @classmethod
-    def edit(cls, store: "Store", change: Callable[[Self], Self]) -> None:
-        """Store `change(the decisions so far)`, losing none that someone else makes meanwhile."""
-        store.state.update_file(
-            _FILE, lambda old: TypeAdapter(cls).dump_json(change(cls._parsed(old)), indent=2)
-        )
-
-    @classmethod
-    def _parsed(cls, content: bytes | None) -> Self:
-        try:
-            return TypeAdapter(cls).validate_json(content or b"{}")
-        except ValidationError:
-            raise InputError(f"The store's state/{_FILE} is damaged. Restore it, or delete it.") from None
 
     def muting(self, mutes: Sequence[Mute]) -> Self:
         return replace(self, mutes=tuple(dict.fromkeys([*self.mutes, *mutes])))

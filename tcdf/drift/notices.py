@@ -1,7 +1,7 @@
 """News that is no change of a relationship: broken data, and a changed config or code version."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,6 +57,12 @@ def reshapes(notice: Notice) -> bool:
         and notice.subject.split(".")[0] in _RESHAPING
         and notice.subject != "source.uri"
     )
+
+
+def worth_telling(notices: Sequence[Notice]) -> tuple[Notice, ...]:
+    """Other code is news only on a night when it may be why the baseline was made anew."""
+    remade = any(notice.kind == "baseline" for notice in notices)
+    return tuple(notice for notice in notices if remade or notice.kind != "code")
 
 
 def data_notices(before: Mapping[str, str], now: Mapping[str, str], retired: set[str]) -> list[Notice]:

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tcdf.config_file import Placement, beside
 from tcdf.errors import InputError
 from tcdf.moments import end_of
 from tcdf.store.run import MANIFEST, Run
@@ -18,10 +19,8 @@ if TYPE_CHECKING:
 def find_store(place: str | os.PathLike[str]) -> tuple[Store, str]:
     """The store at `place`, or the one that a config file names, and the zone of dates that go with it."""
     if os.fspath(place).endswith((".yaml", ".yml")) or Path(place).is_file():
-        from tcdf.config import load_config
-
-        config = load_config(place)
-        return Store(config.store), config.zone
+        placement = Placement.read(place)
+        return Store(beside(place, placement.store)), placement.zone
     return Store(place), "UTC"
 
 

@@ -35,6 +35,10 @@ class Run(Mapping[str, bytes]):
         """The end of the run's window. For a run made outside the flow, when it was written."""
         return datetime.fromisoformat(self.manifest.get("as_of") or self.manifest["created"])
 
+    def report_link(self, report_url: str | None = None) -> str:
+        """Where people open the report. `report_url` is the address at which the store is served."""
+        return f"{report_url}/runs/{self.id}/report.html" if report_url else f"{self.uri}/report.html"
+
     def __repr__(self) -> str:
         return f"Run({self.uri!r})"
 

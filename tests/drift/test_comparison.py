@@ -138,10 +138,10 @@ def test_a_new_setting_is_a_config_notice_and_a_new_baseline_that_keeps_open_ale
     assert edges_of(before[0]).keys() - edges_of(drift).keys() == {("c", "d")}
 
 
-def test_a_new_version_is_a_notice_and_hides_no_change(cut_frame):
+def test_a_new_version_is_no_news_and_hides_no_change(cut_frame):
     first = one_night(cut_frame, 0, None, setup=Setup({}, {"tcdf": "1"}))
     drift = one_night(cut_frame, 2, first, setup=Setup({"added_by_the_upgrade": 1}, {"tcdf": "2"}))
-    assert [notice.kind for notice in drift.config] == ["code"]
+    assert drift.config == ()
     assert told({2: drift}) == [(2, *CUT)]
 
 

@@ -13,14 +13,14 @@ def command(place: str, cause: str | None, effect: str | None, rebuild: bool) ->
 
     CAUSE and EFFECT are names or patterns. Without them, every open change is accepted.
     """
-    from tcdf.drift.decisions import Decisions
+    from tcdf.alerts.decisions import edit_decisions
     from tcdf.drift.result import News
     from tcdf.store.loading import find_store, open_run
 
     store, _ = find_store(place)
     news = News.read(open_run(store.uri))
     accepted = news.accepting(cause, effect) if news.open or cause or not rebuild else ()
-    Decisions.edit(
+    edit_decisions(
         store,
         lambda old: replace(
             old,

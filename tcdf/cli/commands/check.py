@@ -145,7 +145,7 @@ def _cluster(config: "Config") -> str:
 
 
 def _notify(config: "Config", send: bool) -> list[str]:
-    from tcdf.drift.delivery import send_trial
+    from tcdf.alerts.delivery import send_trial
 
     if send:
         return send_trial(config.destinations())

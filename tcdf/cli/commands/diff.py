@@ -2,19 +2,21 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tcdf.cli.terminal import json_option, print_json, print_table
+
 if TYPE_CHECKING:
     from tcdf.store.run import Run
 
 
 @click.command()
 @click.argument("places", nargs=-1, required=True, metavar="CONFIG [FIRST [SECOND]] | RUN RUN")
-def command(places: tuple[str, ...]) -> None:
+@json_option
+def command(places: tuple[str, ...], as_json: bool) -> None:
     """Compare two runs' edges, baselines, alerts and settings.
 
     Give two runs' folders; or a config or store, and two dates or run ids. SECOND is by default the
     latest run, and FIRST the one before it.
     """
-    from tcdf.cli.terminal import print_table
     from tcdf.drift.clock import spoken
     from tcdf.drift.history import baseline_differences, edge_differences, other_differences
     from tcdf.drift.result import NEWS
@@ -22,17 +24,21 @@ def command(places: tuple[str, ...]) -> None:
     runs = _runs(*places) if len(places) <= 3 else None
     if runs is None:
         raise click.UsageError("Give two runs, or a config or store with at most two dates or run ids.")
+    notes, edges = other_differences(*runs), edge_differences(*runs)
+    baselines = baseline_differences(*runs) if all(NEWS in run for run in runs) else None
+    if as_json:
+        first, second = ({"run": run.id, "as_of": run.as_of, "uri": run.uri} for run in runs)
+        print_json({"first": first, "second": second, "notes": notes, "edges": edges, "baselines": baselines})
+        return
     for name, run in zip(("First", "Second"), runs, strict=True):
         click.echo(f"{name}: {run.uri}, as of {spoken(run.as_of)}")
-    for line in other_differences(*runs):
+    for line in notes:
         click.echo(line)
-    tables = {"The windows' graphs": edge_differences(*runs)}
-    if all(NEWS in run for run in runs):
-        tables["The baselines"] = baseline_differences(*runs)
-    for what, table in tables.items():
-        click.echo(f"\n{what} {'differ:' if len(table) else 'have the same edges.'}")
-        if len(table):
-            print_table(table)
+    for what, table in {"The windows' graphs": edges, "The baselines": baselines}.items():
+        if table is not None:
+            click.echo(f"\n{what} {'differ:' if len(table) else 'have the same edges.'}")
+            if len(table):
+                print_table(table)
 
 
 def _runs(place: str, *others: str) -> "tuple[Run, Run]":

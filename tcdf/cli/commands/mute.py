@@ -22,7 +22,7 @@ def command(place: str, remove: int | None, **given: str | None) -> None:
     With CAUSE and EFFECT (names or patterns), those edges' changes are recorded and not sent. With
     --from and --to alone, that period's data is left out of every test, as for planned maintenance.
     """
-    from tcdf.drift.decisions import Decisions
+    from tcdf.alerts.decisions import edit_decisions, read_decisions
     from tcdf.drift.settings import Mute
     from tcdf.store.loading import find_store, open_run
 
@@ -30,19 +30,19 @@ def command(place: str, remove: int | None, **given: str | None) -> None:
     if not place.endswith((".yaml", ".yml")):
         open_run(place)  # A mistyped store would be created, and mute nothing.
     if remove:
-        mutes = Decisions.read(store).mutes
+        mutes = read_decisions(store).mutes
         if any(given.values()) or remove > len(mutes):
             raise click.UsageError(
                 f"--remove takes one of the {len(mutes)} mutes' numbers, and nothing else."
             )
-        Decisions.edit(
+        edit_decisions(
             store, lambda old: replace(old, mutes=tuple(m for m in old.mutes if m != mutes[remove - 1]))
         )
     elif any(given.values()):
         mute = Mute.of(given).in_zone(zone)
         _check_names(mute, store)
-        Decisions.edit(store, lambda old: old.muting([mute]))
-    lines = [f"{number}. {mute}" for number, mute in enumerate(Decisions.read(store).mutes, 1)]
+        edit_decisions(store, lambda old: old.muting([mute]))
+    lines = [f"{number}. {mute}" for number, mute in enumerate(read_decisions(store).mutes, 1)]
     click.echo("\n".join(lines) or "Nothing is muted, but for what the config's drift.mute may list.")
 
 

@@ -11,9 +11,9 @@ def command(config_path: str, grace: str) -> None:
     """
     from datetime import timedelta
 
+    from tcdf.alerts.outbox import Outbox
     from tcdf.cli.summary import summary
     from tcdf.config import load_config, parse_period
-    from tcdf.drift.outbox import Outbox
     from tcdf.drift.result import News
     from tcdf.errors import TcdfError
     from tcdf.store.loading import open_run

@@ -2,11 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+from tcdf.alerts.delivery import Message
 from tcdf.drift.alerts import Alert
 from tcdf.drift.clock import spoken
 from tcdf.drift.notices import Notice
@@ -14,7 +15,7 @@ from tcdf.drift.result import News
 from tcdf.wording import counted, listed, shown
 
 TOPICS = ("alerts", "reverted", "data", "config")
-# Chat services cut long messages. The report has the rest.
+# So that one large group leaves room for the others. The report has the rest.
 _MOST_LINES = 12
 
 
@@ -69,17 +70,22 @@ def _line(alert: Alert) -> str:
     return f"#{alert.rank} {alert.kind}: {alert.sentence} Evidence: {alert.evidence.score}σ.{downstream}"
 
 
-def text(news: News, escape: Callable[[str], str] = str) -> str:
+def compose(news: News, link: str = "") -> Message:
+    """`link` is the address of the night's report."""
     paragraphs = []
     for heading, lines in sections(news).items():
         rest = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
-        bullets = [f"- {escape(line)}" for line in (*lines[:_MOST_LINES], *rest)]
-        paragraphs.append("\n".join([f"{escape(heading)}:", *bullets]))
-    return "\n\n".join([*paragraphs, f"{news.summary().capitalize()}."])
+        paragraphs.append("\n- ".join([f"{heading}:", *lines[:_MOST_LINES], *rest]))
+    return Message(title(news), (*paragraphs, f"{news.summary().capitalize()}."), link)
 
 
-def markdown(news: News) -> str:
-    return f"# {_literal(title(news))}\n\n{text(news, _literal)}"
+def markdown(message: Message) -> str:
+    """For Prefect's artifact. No name becomes markup."""
+    lines = [
+        f"- {_literal(line[2:])}" if line.startswith("- ") else _literal(line)
+        for line in message.body().split("\n")
+    ]
+    return "\n".join([f"# {_literal(message.title)}", "", *lines])
 
 
 def _literal(words: str) -> str:

@@ -2,20 +2,26 @@
 
 import email
 import email.policy
+import hashlib
 import json
 import socketserver
 import threading
+import time
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from apprise.plugins import pagerduty
+from apprise.plugins.discord import NotifyDiscord
 from apprise.plugins.slack import NotifySlack
+from hypothesis import given
+from hypothesis import strategies as st
 
-from tcdf.drift import message
+from tcdf.alerts import message
+from tcdf.alerts.delivery import Message, send, send_trial
+from tcdf.alerts.outbox import Outbox
 from tcdf.drift.alerts import ranked
-from tcdf.drift.delivery import send, send_trial
 from tcdf.drift.notices import Notice
-from tcdf.drift.outbox import Outbox
 from tcdf.drift.result import News
 from tcdf.errors import TcdfError
 from tcdf.store.runs import Store
@@ -28,9 +34,11 @@ class Hook(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.refusals -= 1
-        if self.server.refusals < 0:
+        status = 503 if self.server.refusals >= 0 else 400 if self.server.objects(body) else 200
+        if status == 200:
             self.server.received.append(body)
-        self.send_response(200 if self.server.refusals < 0 else 503)
+        time.sleep(self.server.delay)
+        self.send_response(status)
         self.end_headers()
         self.wfile.write(b"ok")
 
@@ -53,9 +61,9 @@ class Mail(socketserver.StreamRequestHandler):
 def serve():
     servers = []
 
-    def serve(handler=Hook, refusals=0):
+    def serve(handler=Hook, refusals=0, objects=lambda body: False, delay=0):
         servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), handler))
-        server.received, server.refusals = [], refusals
+        server.received, server.refusals, server.objects, server.delay = [], refusals, objects, delay
         server.url = f"json://127.0.0.1:{server.server_port}/secret-token-of-the-hook"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         return server
@@ -74,8 +82,8 @@ def publish(tmp_path):
     return publish
 
 
-def announce(run, tmp_path, addresses, pauses=()):
-    outbox = Outbox(Store(tmp_path))
+def announce(run, tmp_path, addresses, pauses=(), report_url=None):
+    outbox = Outbox(Store(tmp_path), report_url)
     for each, news in outbox.untold(run):
         outbox.queue(each, news, send=True)
     return outbox.deliver(addresses, pauses)
@@ -114,7 +122,10 @@ def test_names_stay_text_in_slack_and_in_mail(serve, monkeypatch):
     slack, mail = serve(), serve(Mail)
     monkeypatch.setattr(NotifySlack, "webhook_url", f"http://127.0.0.1:{slack.server_port}")
     mailto = f"mailto://127.0.0.1:{mail.server_port}?from=tcdf@example.com&to=team@example.com"
-    assert send(["slack://T1A2B3C4D/B1A2B3C4D/secrettokenofthehook1234", mailto], "title", MARKUP) == []
+    assert (
+        send(["slack://T1A2B3C4D/B1A2B3C4D/secrettokenofthehook1234", mailto], Message("title", (MARKUP,)))
+        == []
+    )
     (posted,) = slack.received
     assert not posted["mrkdwn"]
     assert "&lt;!channel&gt;" in posted["attachments"][0]["text"]
@@ -140,4 +151,74 @@ def test_related_alerts_stand_together_and_notices_apart(cut):
         "Changed relationships": ["#3"],
         "Data": ["<!"],
     }
-    assert not set("<>*[]()") & set(message.markdown(news))
+    assert not set("<>*[]()") & set(message.markdown(message.compose(news)))
+
+
+LONG = Message(
+    "tcdf: 300 relationships changed",
+    tuple(f"Group {group}:\n- #{group} cpu_{group}:p99 → *latency* {'é' * 90}." for group in range(300)),
+    "https://graphs.example.com/runs/20260110T000000Z-001-abcdef/report.html",
+)
+
+
+def test_a_long_message_fits_each_service_and_keeps_its_start_and_its_link(serve, monkeypatch):
+    hook = serve()
+    origin = f"http://127.0.0.1:{hook.server_port}"
+    monkeypatch.setattr(NotifyDiscord, "notify_url", origin)
+    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", origin)
+    assert send(["pagerduty://key@token", f"discord://{'1' * 18}/{'t' * 64}", hook.url], LONG) == []
+    paged, posted, hooked = hook.received
+    for text, limit in (
+        (paged["payload"]["summary"], 1024),
+        (posted["content"], 2000),
+        (hooked["message"], 4000),
+    ):
+        assert limit - 400 < len(text.encode()) <= limit
+        assert "cpu_0" in text.replace("\\", "")
+        assert text.replace("\\", "").endswith(f". …\nReport: {LONG.link}")
+
+
+@given(st.lists(st.text("ab:\n é", min_size=1, max_size=40), max_size=6), st.integers(20, 200))
+def test_any_text_is_cut_to_a_start_that_fits(paragraphs, limit):
+    body = Message("title", tuple(paragraphs), "link").body(lambda body: len(body) <= limit)
+    assert len(body) <= limit
+    assert body.endswith("Report: link")
+    start = body.removesuffix("Report: link").strip().removesuffix("…").strip()
+    assert "\n\n".join(paragraphs).strip().startswith(start)
+
+
+def test_a_slow_answer_is_a_delivery(serve):
+    assert send([serve(delay=4.2).url], Message("title")) == []
+
+
+def test_a_later_message_passes_a_refused_one_which_then_arrives_in_short(serve, tmp_path):
+    hook, outbox = serve(objects=lambda body: "odd" in body["message"]), Outbox(Store(tmp_path))
+    outbox.keep("1", Message("first", ("odd",), "link"), taken_by=())
+    assert "400" in outbox.deliver([hook.url], [0])[0]
+    outbox.keep("2", Message("second", ("plain",)), taken_by=())
+    assert len(outbox.deliver([hook.url])) == 1
+    assert outbox.deliver([hook.url]) == []
+    sent = [(each["title"], each["message"]) for each in hook.received]
+    assert sent == [("second", "plain"), ("first", "Report: link")]
+
+
+def test_a_message_links_to_the_served_report(cut, publish, serve, tmp_path):
+    hook, run = serve(), publish(cut[2])
+    announce(run, tmp_path, [hook.url], report_url="https://example.com/graphs")
+    assert f"Report: https://example.com/graphs/runs/{run.id}/report.html" in hook.received[0]["message"]
+
+
+def test_a_message_that_waited_in_format_1_is_sent_once_to_whoever_lacks_it(serve, tmp_path):
+    has, lacks = serve(), serve()
+    letter = {
+        "title": "old",
+        "body": "line\n" * 2000 + "\nReport: graphs/report.html",
+        "taken_by": [hashlib.sha256(has.url.encode()).hexdigest()[:5]],
+        "claimed_until": 0,
+    }
+    Store(tmp_path).state["outbox.json"] = json.dumps({"told": {}, "waiting": {"1": letter}}).encode()
+    for _ in range(2):
+        assert Outbox(Store(tmp_path)).deliver([has.url, lacks.url]) == []
+    assert has.received == []
+    (sent,) = lacks.received
+    assert sent["message"].endswith("line …\nReport: graphs/report.html")

@@ -1,0 +1,1 @@
+"""Telling people what changed, and keeping what they decide."""

@@ -1,0 +1,1 @@
+from tests.drift.conftest import cut, cut_frame  # noqa: F401
