@@ -1,5 +1,7 @@
-"""Which engine runs a batch, and how large a batch may be."""
+"""Which device and engine run a batch, and how large a batch may be."""
 
+import functools
+import logging
 import os
 import shutil
 from collections.abc import Callable
@@ -14,7 +16,7 @@ from tcdf.network.weights import Floats, Weights, Wiring
 HOST_BUDGET = 256 * 2**20
 
 
-class Engine(Protocol):
+class Trainable(Protocol):
     """A batch's inputs, laid out on one device."""
 
     def send(self, array: NDArray[Any]) -> Any:
@@ -22,10 +24,7 @@ class Engine(Protocol):
 
     def fetch(self, array: Any) -> NDArray[Any]: ...
 
-    def predict(self, weights: Weights) -> Floats:
-        """(networks, rows)"""
-
-    def objective(self, weights: Weights, gradient: Weights, *rows: Floats) -> Callable[[Any], Any]:
+    def objective(self, weights: Any, gradient: Any, *rows: Floats) -> Callable[[Any], Any]:
         """Bind parameters to (networks, rows) targets, fitted rows' weights and held-out rows' weights.
 
         The result takes a mask of active networks, adds their gradients to `gradient`, and returns
@@ -33,25 +32,44 @@ class Engine(Protocol):
         """
 
 
+class Engine(Trainable, Protocol):
+    def predict(self, weights: Weights) -> Floats:
+        """(networks, rows)"""
+
+
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def resolve(device: str) -> str:
-    """Turn "auto" into "cpu" or "cuda", and refuse a GPU that is not there."""
-    # Importing torch takes longer than most discoveries, so "auto" first looks for the driver.
-    if device == "auto" and not shutil.which("nvidia-smi"):
-        return "cpu"
+    """Turn "auto" into "cpu" or "cuda", and refuse a GPU that cannot compute."""
     if device in ("cpu", "torch"):
         return device
+    if device != "auto":
+        if fault := card_fault(device):
+            raise InputError(f"device is {device!r}, but {fault}. Use 'cpu' or 'auto'.")
+        return device
+    # Importing torch takes longer than most discoveries, so "auto" first looks for the driver.
+    return "cuda" if shutil.which("nvidia-smi") and not card_fault("cuda") else "cpu"
+
+
+@functools.cache
+def card_fault(device: str) -> str:
+    """Why torch cannot train on this card, or nothing. It lists cards that its build has no kernels for."""
     import torch
 
     count = torch.cuda.device_count()
-    if device == "auto":
-        return "cuda" if count else "cpu"
     if int(device.partition(":")[2] or 0) >= count:
-        raise InputError(f"device is {device!r}, but torch sees {count} GPUs here. Use 'cpu' or 'auto'.")
-    return device
+        return f"torch sees {count} GPUs here"
+    try:
+        ones = torch.ones(8, 8, device=device, requires_grad=True)
+        (slope,) = torch.autograd.grad((ones @ ones).sum(), ones)
+        fault = "" if slope.eq(16).all() else "a trial product came out wrong"
+    except RuntimeError as error:
+        fault = f"torch cannot compute there ({str(error).splitlines()[0]})"
+    if fault:
+        logging.getLogger("tcdf").warning("The GPU %s is not used: %s.", device, fault)
+    return fault
 
 
 def engine(device: str, wiring: Wiring, weights: Weights) -> Engine:
@@ -61,7 +79,7 @@ def engine(device: str, wiring: Wiring, weights: Weights) -> Engine:
         return CpuEngine(wiring, weights)
     from tcdf.network.model import TorchEngine
 
-    return TorchEngine(wiring, weights, "cpu" if device == "torch" else device)
+    return TorchEngine(wiring, weights, device)
 
 
 def networks_per_batch(device: str, rows: int, channels: int, filters: int, layers: int, taps: int) -> int:

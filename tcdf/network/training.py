@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tcdf.network.devices import Engine
+from tcdf.network.devices import Trainable
+from tcdf.network.layers import MixedWeights
 from tcdf.network.weights import Floats, Weights
 
+Parameters = TypeVar("Parameters", Weights, MixedWeights)
 Optimiser = Literal["adam", "rmsprop", "sgd"]
 # Decay of the gradient's mean and of its square, as in torch.optim.
 _DECAYS = {"adam": (0.9, 0.999), "rmsprop": (0.0, 0.99)}
@@ -26,22 +28,22 @@ class Schedule:
     """The share of the held-out loss that counts as a gain."""
 
 
-class Trained(NamedTuple):
-    weights: Weights
+class Trained(NamedTuple, Generic[Parameters]):
+    weights: Parameters
     first_loss: Floats
     """(networks,): mean squared error on the fitted rows, before any step."""
 
 
 def train(
-    engine: Engine,
-    weights: Weights,
+    engine: Trainable,
+    weights: Parameters,
     schedule: Schedule,
     targets: Floats,
     fitted: NDArray[Any],
     held: NDArray[Any] | None = None,
     *,
-    pace: Weights | None = None,
-) -> Trained:
+    pace: Parameters | None = None,
+) -> Trained[Parameters]:
     """Minimise each network's mean squared error on its `fitted` rows of (networks, rows) `targets`.
 
     Rows are given as masks or as weights. With `held` rows, each network ends on the weights that did

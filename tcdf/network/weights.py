@@ -69,20 +69,14 @@ class Weights(NamedTuple):
         return cls(*(np.concatenate(parts) for parts in zip(*batches, strict=True)))
 
     def flatten(self) -> Floats:
-        return np.concatenate([part.ravel() for part in self], dtype=np.float32)
+        return flatten(self)
 
     def over(self, flat: Any) -> Self:
-        """Views of `flat` with these shapes, so that an optimiser moves them all in one operation."""
-        stops = np.cumsum([math.prod(part.shape) for part in self]).tolist()
-        spans = zip([0, *stops[:-1]], stops, self, strict=True)
-        return type(self)(*(flat[start:stop].reshape(part.shape) for start, stop, part in spans))
+        return type(self)(*over(self, flat))
 
     @property
     def shares(self) -> Floats:
-        """(networks, channels): attention after the softmax."""
-        scores = np.exp(self.attention - self.attention.max(1, keepdims=True))
-        # A running sum does not change with the number of absent channels, as a pairwise one would.
-        return scores / scores.cumsum(1)[:, -1:]
+        return softmax(self.attention)
 
     def isolate(self, networks: NDArray[np.intp], channels: NDArray[np.intp]) -> Self:
         """One-channel networks whose predictions are these channels' terms of the pointwise sum."""
@@ -90,6 +84,24 @@ class Weights(NamedTuple):
         taps[:, :, :, 0] *= self.shares[networks, channels].reshape(-1, 1, 1, 1)
         nothing = np.zeros(len(networks), np.float32)
         return type(self)(nothing[:, None], taps, biases, slopes, pointwise, nothing)
+
+
+def flatten(parts: Sequence[Any]) -> Floats:
+    return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
+
+
+def over(parts: Sequence[Any], flat: Any) -> list[Any]:
+    """Views of `flat` with the shapes of `parts`, so that an optimiser moves them all in one operation."""
+    stops = np.cumsum([math.prod(part.shape) for part in parts]).tolist()
+    spans = zip([0, *stops[:-1]], stops, parts, strict=True)
+    return [flat[start:stop].reshape(part.shape) for start, stop, part in spans]
+
+
+def softmax(attention: Floats) -> Floats:
+    """(networks, channels): each channel's share of the attention."""
+    scores = np.exp(attention - attention.max(1, keepdims=True))
+    # A running sum does not change with the number of absent channels, as a pairwise one would.
+    return scores / scores.cumsum(1)[:, -1:]
 
 
 def stream(seed: int, *names: str) -> np.random.Generator:
