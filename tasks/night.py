@@ -14,6 +14,7 @@ from tcdf.config import Config, Contacts, load_config
 from tcdf.errors import InputError, TcdfError
 from tcdf.redaction import keep_secret
 from tcdf.store.checkpoints import clear_checkpoints
+from tcdf.store.ownership import check_owner
 from tcdf.store.retention import delete_runs, expired
 from tcdf.store.run import Run
 from tcdf.store.runs import Store
@@ -66,6 +67,7 @@ def load_secrets(config: Contacts) -> None:
 def _begin(night: Night) -> None:
     """Meet a wrong store or cluster before any work is done."""
     night.store.check_format()
+    check_owner(night.store, night.config.owner)
     night.previous = night.store.latest(before=night.as_of)
     night.cluster.check()
 

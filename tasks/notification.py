@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from tcdf.errors import TcdfError
 from tcdf.redaction import redact
 from tcdf.store.run import Run
+from tcdf.tasks.failure import spare_store
 from tcdf.tasks.night import Night
 from tcdf.tasks.stage import stage
 
@@ -49,7 +50,8 @@ def _announce(night: Night, run: Run) -> list[str]:
             _emit(night, each, news)
         outbox.queue(each, news, send=bool(night.config.notify))
     pauses = [pause.total_seconds() for pause in night.config.retries]
-    return outbox.deliver(night.config.destinations(), pauses)
+    addresses, spare = night.config.destinations(), Outbox(spare_store(night.config.owner.config))
+    return [*spare.deliver(addresses), *outbox.deliver(addresses, pauses)]
 
 
 @contextmanager

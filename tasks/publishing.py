@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from tcdf.panel import Panel
 from tcdf.store.checkpoints import digest
+from tcdf.store.ownership import claim
 from tcdf.store.run import Run
 from tcdf.tasks.night import Night
 from tcdf.tasks.stage import stage
@@ -16,6 +17,7 @@ def publish(night: Night, panel: Panel, files: Mapping[str, bytes]) -> Run:
     previous = None if night.previous is None else night.previous.id
     # These also follow from what was accepted or muted, which no other input tells.
     drift = [hashlib.sha256(files[name]).hexdigest() for name in sorted(files) if name.startswith("drift")]
+    claim(night.store, night.config.owner)
     return night.store.publish(
         files,
         night.as_of,

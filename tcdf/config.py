@@ -2,15 +2,14 @@
 
 import os
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr
 
 from tcdf.buckets import absolute
 from tcdf.config_file import ConfigPart, Placement, Schedule, beside, read_config, wrong_config
+from tcdf.cron import check_cron, next_time
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.drift.settings import DriftSettings
 from tcdf.errors import InputError
@@ -19,10 +18,21 @@ from tcdf.moments import parse_moment
 from tcdf.quality.settings import QualitySettings
 from tcdf.redaction import has_credentials, keep_secret
 from tcdf.settings import Settings, parse_duration
+from tcdf.store.ownership import Owner
 from tcdf.tcti.settings import NightlyTuning
 
 _RETRIES = (timedelta(seconds=2), timedelta(seconds=8), timedelta(seconds=30))
-_OPERATIONAL = {"store", "dask", "schedule", "notify", "secrets", "retries", "retention", "report_url"}
+_OPERATIONAL = {
+    "store",
+    "dask",
+    "schedule",
+    "notify",
+    "secrets",
+    "retries",
+    "retention",
+    "report_url",
+    "name",
+}
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -30,16 +40,6 @@ def parse_period(value: object) -> timedelta:
     if (duration := parse_duration(value)) <= timedelta(0):
         raise InputError(f"{value!r} is not longer than zero.")
     return duration
-
-
-def _cron(cron: str) -> str:
-    try:
-        if len(cron.split()) != 5:
-            raise CronSimError
-        next(CronSim(cron, datetime.now(UTC)))
-    except (CronSimError, StopIteration):
-        raise ValueError(f'{cron!r} is not a cron schedule. "0 2 * * *" is 02:00 every day.') from None
-    return cron
 
 
 def _address(address: str) -> str:
@@ -71,7 +71,7 @@ class DaskSettings(Settings):
 
 
 class CheckedSchedule(Schedule):
-    cron: Annotated[str, AfterValidator(_cron)] = Schedule().cron
+    cron: Annotated[str, AfterValidator(check_cron)] = Schedule().cron
 
 
 class Contacts(ConfigPart):
@@ -81,6 +81,8 @@ class Contacts(ConfigPart):
     """Where alerts and failures are sent. ${NAME} stands for an environment variable."""
     secrets: dict[str, str] = {}  # noqa: RUF012
     """Environment variables to fill from Prefect Secret blocks: the variable's name, then the block's."""
+    retries: Annotated[tuple[Period, ...], BeforeValidator(_listed)] = _RETRIES
+    """The pauses before each new try of a stage that met a passing fault, or of a message."""
 
     def destinations(self) -> list[str]:
         """The addresses in `notify`, with their variables filled in. They are secret."""
@@ -93,6 +95,8 @@ class Config(Contacts, Placement, DiscoverySettings):
     """The data: one table, or a list of tables to join."""
     window: Period
     """How much data before the as-of each run uses."""
+    name: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
+    """The job's name. A store that has had a named job refuses every other name."""
     report_url: Annotated[str, AfterValidator(_web_address)] | None = None
     """The address at which the store is served, so that a message links to its report."""
     quality: QualitySettings = QualitySettings()
@@ -100,17 +104,21 @@ class Config(Contacts, Placement, DiscoverySettings):
     drift: DriftSettings = DriftSettings.of({})
     dask: DaskSettings = DaskSettings()
     schedule: CheckedSchedule = CheckedSchedule()
-    retries: Annotated[tuple[Period, ...], BeforeValidator(_listed)] = _RETRIES
-    """The pauses before each new try of a stage that met a passing fault."""
     retention: Period | None = None
     """Delete runs this much older than the latest one. By default every run is kept."""
+    _uri: str = ""
+
+    @property
+    def owner(self) -> Owner:
+        """This job, as its store knows it."""
+        return Owner.of(self._uri, self.name, self.store, self.decisive())
 
     @property
     def schedule_zone(self) -> str:
         return self.schedule.timezone or self.zone
 
     def next_run(self, after: datetime) -> datetime:
-        return next(CronSim(self.schedule.cron, after.astimezone(ZoneInfo(self.schedule_zone))))
+        return next_time(self.schedule.cron, self.schedule_zone, after)
 
     @property
     def discovery(self) -> DiscoverySettings:
@@ -146,6 +154,7 @@ def load_config(path: str | os.PathLike[str]) -> Config:
     except InputError as error:
         raise wrong_config(uri, error) from None
     config = config.model_copy(update={"source": sources, "store": beside(uri, config.store)})
+    config._uri = uri
     for source in sources:
         if f"{config.store}/".startswith(f"{source.uri}/"):
             raise InputError(f"{uri}: the store lies inside the source, so runs would be read as data.")
@@ -154,7 +163,10 @@ def load_config(path: str | os.PathLike[str]) -> Config:
 
 def load_contacts(path: str) -> Contacts:
     """Whom to tell, even when the fault to tell of is in the rest of the config."""
-    return Contacts.read(path)
+    try:
+        return Contacts.read(path)
+    except InputError:
+        return Contacts.read(path, without=("retries",))
 
 
 def _with_defaults(values: dict[str, Any]) -> dict[str, Any]:

@@ -30,10 +30,10 @@ class ConfigPart(Settings):
     """Some of a config's keys, which can be used even when the rest of it is wrong."""
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> Self:
+    def read(cls, path: str | os.PathLike[str], without: tuple[str, ...] = ()) -> Self:
         uri = absolute(path)
         values = read_config(uri)
-        given = {key: values[key] for key in cls.model_fields if values.get(key) is not None}
+        given = {key: values[key] for key in cls.model_fields.keys() - without if values.get(key) is not None}
         try:
             return cls.of(given)
         except InputError as error:

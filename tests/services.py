@@ -159,15 +159,16 @@ def webhook():
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            server.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.received += [body] * (server.status == 200)
+            self.send_response(server.status)
             self.end_headers()
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received = []
+        server.received, server.status = [], 200
         server.url = f"json://127.0.0.1:{server.server_port}/token-of-the-webhook"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server

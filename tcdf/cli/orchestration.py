@@ -44,7 +44,7 @@ def _reach_server(config: "Config") -> None:
     try:
         wait_for_server()
     except TcdfError as error:
-        notify_failure(config, f"A run for {config.store} could not start.\n\n{error}")
+        notify_failure(config, config.owner.config, f"A run for {config.store} could not start.", str(error))
         raise
 
 

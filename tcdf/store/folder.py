@@ -1,9 +1,10 @@
 """A local folder or a bucket's prefix, as a mapping of file names to bytes."""
 
 import os
+import secrets
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from obstore.exceptions import AlreadyExistsError, PreconditionError
@@ -17,7 +18,7 @@ _MOST_LOST_RACES = 50
 
 
 class Folder(MutableMapping[str, bytes]):
-    """Each write is atomic. Nothing is created before the first one."""
+    """Each write is atomic, and outlasts a power cut. Nothing is created before the first one."""
 
     def __init__(self, root: str | os.PathLike[str], prefix: str = "") -> None:
         self._root = absolute(root)
@@ -57,7 +58,22 @@ class Folder(MutableMapping[str, bytes]):
 
     def __setitem__(self, name: str, content: bytes) -> None:
         with bucket_errors(self.uri):
-            self._objects(create=True).put(self._prefix + name, content)
+            if is_remote(self._root):
+                self._objects().put(self._prefix + name, content)
+            else:
+                self._write_to_disk(PurePosixPath(self._prefix + name), content)
+
+    def _write_to_disk(self, path: PurePosixPath, content: bytes) -> None:
+        """obstore does not flush. The content reaches the disk, and only then its name."""
+        objects = self._objects(create=True)
+        # Readers of a whole folder, as pandas and Spark are, pass over a name that starts with a dot.
+        staged = path.with_name(f".staged-{secrets.token_hex(4)}")
+        objects.put(str(staged), content)
+        _flush(Path(self._root, staged), os.O_RDWR)
+        objects.rename(str(staged), str(path))
+        for folder in (*path.parents, ".."):
+            with suppress(OSError):  # Some file systems cannot flush a folder.
+                _flush(Path(self._root, folder), os.O_RDONLY)
 
     def __delitem__(self, name: str) -> None:
         """A file that is already gone is no error, since buckets do not tell."""
@@ -102,13 +118,11 @@ class Folder(MutableMapping[str, bytes]):
         # A file system has no conditional overwrite. The system frees this lock if its holder dies.
         from filelock import FileLock
 
-        objects = self._objects(create=True)
+        self._objects(create=True)
         with FileLock(Path(self._root, ".lock")):
             content = change(self.get(name))
             if content is not None:
-                # Staged out of the way, where no reader of a whole folder meets it half written.
-                objects.put(".staged", content)
-                objects.rename(".staged", self._prefix + name)
+                self[name] = content
 
     def _update_if_unchanged(self, path: str, change: Change) -> None:
         for _ in range(_MOST_LOST_RACES):
@@ -126,3 +140,11 @@ class Folder(MutableMapping[str, bytes]):
                     self._objects().put(path, content, mode=mode)
                 return
         raise TransientError(f"{self._root}/{path} keeps changing under other writers.")
+
+
+def _flush(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+from tcdf.store.history import file_name
 from tcdf.store.run import MANIFEST
 from tcdf.store.runs import RUN_ID, Store, stamp
 
@@ -40,6 +41,6 @@ def delete_runs(store: Store, run_ids: list[str]) -> None:
     for run_id in sorted(run_ids):
         folder = store.folder(run_id)
         if MANIFEST in folder:
-            del store.history[f"{run_id.partition('-')[0]}.parquet"]
+            del store.history[file_name(run_id)]
             del folder[MANIFEST]
         folder.clear()

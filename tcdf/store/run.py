@@ -11,7 +11,7 @@ from tcdf.errors import InputError
 from tcdf.store.folder import Folder
 from tcdf.versions import versions
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 
 

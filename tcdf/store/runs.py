@@ -1,6 +1,5 @@
 """The store: every published run, in the order of their as-ofs."""
 
-import io
 import os
 import re
 import secrets
@@ -10,13 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from tcdf.buckets import is_remote
 from tcdf.errors import TcdfError
-from tcdf.parquet import read_arrow
 from tcdf.store.folder import Folder
+from tcdf.store.history import record
 from tcdf.store.run import FORMAT, MANIFEST, Run, parse_json, to_json, write_run
 
 LATEST = "latest.json"
@@ -84,8 +80,8 @@ class Store:
             run = self._write(files, as_of, inputs=inputs, **facts)
         earlier = self.latest(before=as_of)
         if earlier is not None:
-            self._record(earlier)  # It may have crashed just after its manifest.
-        self._record(run)
+            record(self.history, earlier)  # It may have crashed just after its manifest.
+        record(self.history, run)
         self._advance(run)
         return run
 
@@ -106,10 +102,10 @@ class Store:
     def check_format(self) -> None:
         """Raise if a newer tcdf, or another program, writes here."""
         if (content := self.root.get(LATEST)) is not None:
-            self._pointed_at(content)
+            self._pointer(content)
 
-    def _pointed_at(self, content: bytes) -> str:
-        return parse_json(content, f"{self.uri}/{LATEST}", keys=("run",))["run"]
+    def _pointer(self, content: bytes) -> dict[str, Any]:
+        return parse_json(content, f"{self.uri}/{LATEST}", keys=("run",))
 
     def _write(self, files: Mapping[str, bytes], as_of: datetime, **facts: Any) -> Run:
         counts = [int(run_id.split("-")[1]) for run_id in self.ids() if run_id.startswith(stamp(as_of))]
@@ -124,30 +120,12 @@ class Store:
                     folder.clear()
             raise
 
-    def _record(self, run: Run) -> None:
-        def newer(content: bytes | None) -> bytes | None:
-            if content and pq.read_schema(io.BytesIO(content)).metadata[b"run"].decode() >= run.id:
-                return None
-            return _history_file(run)
-
-        self.history.update_file(f"{stamp(run.as_of)}.parquet", newer)
-
     def _advance(self, run: Run) -> None:
         def newer(content: bytes | None) -> bytes | None:
-            if content and (standing := self._pointed_at(content)) >= run.id:  # noqa: SIM102
-                if MANIFEST in self.folder(standing):
-                    return None
+            pointer = self._pointer(content) if content else None
+            if pointer and pointer["run"] >= run.id and MANIFEST in self.folder(pointer["run"]):
+                # The pointer's format is the store's, by which an older tcdf knows to stop.
+                return None if pointer["format"] == FORMAT else to_json(pointer | {"format": FORMAT})
             return to_json({"run": run.id, "as_of": run.as_of.isoformat(), "format": FORMAT})
 
         self.root.update_file(LATEST, newer)
-
-
-def _history_file(run: Run) -> bytes:
-    edges = read_arrow(run["edges.parquet"])
-    edges = edges.add_column(0, "run", pa.repeat(run.id, len(edges)))
-    edges = edges.add_column(
-        0, "as_of", pa.repeat(pa.scalar(run.as_of, pa.timestamp("us", "UTC")), len(edges))
-    )
-    buffer = io.BytesIO()
-    pq.write_table(edges.replace_schema_metadata({"run": run.id}), buffer)
-    return buffer.getvalue()

@@ -25,3 +25,17 @@ def test_diff():
     found = answer("diff", VERSION_1)
     assert (found["first"]["run"][:8], found["second"]["run"][:8]) == ("20260106", "20260107")
     assert found["edges"] == []
+
+
+def test_status_prints_its_answer_even_when_it_fails(write_config):
+    found = answer("status", write_config(store=str(VERSION_1)), status=1)
+    assert (found["stale"], found["next_run"], found["undelivered"]) == (True, "2026-01-08T02:00:00Z", 0)
+    assert found["drift"]["open"] == []
+
+
+def test_explain():
+    edge = answer("explain", "load", "latency", VERSION_1)["edge"]
+    assert (edge["lag"], edge["lag_time"]) == (2, "PT10M")
+    absent = answer("explain", "noise", "latency", VERSION_1)
+    assert (absent["edge"], absent["evidence"]["cause"]) == (None, "noise")
+    assert "no edge" in absent["explanation"]

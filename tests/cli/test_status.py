@@ -28,3 +28,14 @@ def test_an_empty_store_is_a_failure(write_config):
     result = CliRunner().invoke(main, ["status", write_config()])
     assert result.exit_code == 1
     assert "holds no run" in result.output
+
+
+@pytest.mark.parametrize("cron", ["0 2 LW * *", "0 2 * * 5L", "0 2 30 2 *", "0 0 2 * * *"])
+def test_a_cron_that_prefect_would_never_run_is_refused(write_config, cron):
+    result = CliRunner().invoke(main, ["status", write_config(schedule={"cron": cron})])
+    assert "is not a cron schedule" in result.output
+
+
+def test_a_day_of_the_month_or_a_day_of_the_week_is_enough_as_in_prefect(write_config):
+    config = write_config(store=str(VERSION_1), schedule={"cron": "0 2 */2 * 1"})
+    assert "due at 2026-01-09 02:00" in CliRunner().invoke(main, ["status", config]).output

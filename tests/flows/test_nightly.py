@@ -156,3 +156,25 @@ def test_secrets_come_from_blocks_and_reach_nothing_that_is_kept(
     kept = str([logs, runs, dict(Folder(s3_bucket)), webhook.received, capfd.readouterr()])
     assert "-of-the-tests" not in kept
     assert "-of-the-webhook" not in kept
+
+
+def test_a_second_job_is_refused_and_prefects_artifacts_cannot_fail_a_run(configure, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("500 Internal Server Error")
+
+    monkeypatch.setattr("tcdf.tasks.notification.create_markdown_artifact", refuse)
+    second = shutil.copy(configure(seed=1), tmp_path / "second.yaml")
+    run_id = nightly(configure(tuning={"enabled": False}), "2026-01-07")
+    with pytest.raises(InputError, match=r"belongs to the job of .*tcdf\.yaml"):
+        nightly(str(second), "2026-01-07")
+    assert Store(tmp_path / "graphs").ids() == [run_id]
+
+
+@pytest.mark.parametrize("fault", [{"source": "no-such-lake"}, {"store": "tcdf.yaml/graphs"}, {"windw": 1}])
+def test_a_failure_that_no_address_took_is_sent_later(configure, webhook, tmp_path, fault):
+    webhook.status = 503
+    with pytest.raises(TcdfError):
+        nightly(configure(notify=webhook.url, **fault), "2026-01-07")
+    webhook.status = 200
+    nightly(configure(notify=webhook.url, tuning={"enabled": False}), "2026-01-07")
+    assert [message["title"] for message in webhook.received] == ["tcdf: a run failed"]

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -175,10 +176,29 @@ def test_a_changed_file_is_named(store, publish):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b'{"format": 2}', "Upgrade tcdf"), (b'{"run"', "damaged"), (b"[]", "damaged"), (b"", "damaged")],
+    [(b'{"format": 3}', "Upgrade tcdf"), (b'{"run"', "damaged"), (b"[]", "damaged"), (b"", "damaged")],
 )
 def test_a_newer_or_foreign_store_is_left_alone(tmp_path, publish, content, message):
     (tmp_path / "latest.json").write_bytes(content)
     with pytest.raises(InputError, match=message):
         publish(Store(tmp_path), 1)
     assert [path.name for path in tmp_path.iterdir()] == ["latest.json"]
+
+
+def test_each_file_reaches_the_disk_before_its_name_and_the_manifest_last(tmp_path, publish, monkeypatch):
+    flushed, fsync = [], os.fsync
+
+    def note(descriptor):
+        named = {path.name for path in tmp_path.rglob("*")}
+        flushed.append((os.fstat(descriptor).st_ino, named))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", note)
+    publish(Store(tmp_path / "graphs"), 1)
+    for path in set(tmp_path.rglob("*")) - {tmp_path / "graphs/.lock"}:
+        assert path.is_dir() or any(
+            inode == path.stat().st_ino and path.name not in named for inode, named in flushed
+        )
+        holders = [named for inode, named in flushed if inode == path.parent.stat().st_ino]
+        after = "manifest.json" if path.name in ("edges.parquet", "mark.txt") else "nothing"
+        assert any(path.name in named and after not in named for named in holders)

@@ -13,6 +13,7 @@ def command(config_path: str, keep: str | None, dry_run: bool) -> None:
     """
     from tcdf.config import load_config, parse_period
     from tcdf.store.checkpoints import clear_checkpoints
+    from tcdf.store.ownership import check_owner
     from tcdf.store.retention import abandoned, delete_runs, expired
     from tcdf.store.runs import Store
 
@@ -20,6 +21,7 @@ def command(config_path: str, keep: str | None, dry_run: bool) -> None:
     period = parse_period(keep) if keep is not None else config.retention
     store = Store(config.store)
     store.check_format()
+    check_owner(store, config.owner)
     doomed = dict.fromkeys(abandoned(store), "unfinished")
     if period:
         doomed = dict.fromkeys(expired(store, period), "old") | doomed

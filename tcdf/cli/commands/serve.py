@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import click
 
 
@@ -8,8 +10,13 @@ def command(config_path: str) -> None:
     from tcdf.buckets import absolute
     from tcdf.cli.orchestration import stopping_cleanly
     from tcdf.config import load_config
+    from tcdf.errors import TransientError
+    from tcdf.store.ownership import check_owner
+    from tcdf.store.runs import Store
 
     config = load_config(config_path)
+    with suppress(TransientError):  # The store may be back by the first run.
+        check_owner(Store(config.store), config.owner)
     with stopping_cleanly():
         from tcdf.flows.server import prefect_server, wait_for_server
 
