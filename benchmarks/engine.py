@@ -13,10 +13,10 @@ import torch
 from benchmarks import plain
 from benchmarks.suites import cases
 from tcdf.discovery.pipeline import assemble, fit_targets, prepare
-from tcdf.discovery.plan import standardised
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.panel import Panel
 from tcdf.planted import System
+from tcdf.preprocessing.arrays import standardised
 
 EPOCHS = 1000
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from tcdf.discovery.attention import threshold
+from tcdf.discovery.paper.attention import threshold
 
 
 class PlainNetwork(nn.Module):

@@ -13,7 +13,7 @@ _HOMES = {
     "read": "tcdf.lake.reading",
     "discover": "tcdf.discovery.pipeline",
     "Graph": "tcdf.discovery.graph",
-    "predict": "tcdf.discovery.prediction",
+    "predict": "tcdf.discovery.paper.prediction",
     "evaluate": "tcdf.evaluation",
     "tune": "tcdf.tcti.tuning",
     "baseline": "tcdf.tcti.baseline",

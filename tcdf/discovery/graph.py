@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tcdf.discovery.explanation import Explanation, explain
+from tcdf.mechanism.stored import FOLDER, TARGETS, Mechanisms
 from tcdf.parquet import read_frame
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ class Graph:
     method: str
     max_lag: int
     step: pd.Timedelta | None
+    mechanisms: Mechanisms | None = None
+    """How each target follows from its causes. A run of store format 1 has none."""
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -83,6 +86,7 @@ class Graph:
 
     def files(self) -> dict[str, bytes]:
         tables = {f"{name}.parquet": getattr(self, name).to_parquet(index=False) for name in _TABLES}
+        tables |= self.mechanisms.files() if self.mechanisms else {}
         return {**tables, "graph.json": json.dumps(self._node_link(), indent=1, default=str).encode()}
 
     @classmethod
@@ -96,6 +100,7 @@ class Graph:
             method=facts["method"],
             max_lag=facts["max_lag"],
             step=facts["step"] and pd.Timedelta(facts["step"]),
+            mechanisms=Mechanisms.from_files(files) if FOLDER + TARGETS in files else None,
         )
 
     def __repr__(self) -> str:

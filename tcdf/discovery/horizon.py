@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from tcdf.discovery.plan import unit
-from tcdf.discovery.preparation import Array, bridged, residuals, surprises
 from tcdf.errors import InputError
 from tcdf.panel import Panel
+from tcdf.preprocessing.arrays import unit
+from tcdf.preprocessing.gaps import innovations
+from tcdf.preprocessing.transform import Prepared, preprocess
 
 FURTHEST_SEARCHED = 64
 SHORTEST_CHOSEN = 3
@@ -20,7 +21,7 @@ _FAINTEST_CORRELATION = 0.08
 def max_lag_of(panel: Panel, max_lag: int | timedelta | None) -> int:
     """`max_lag` in steps."""
     if max_lag is None:
-        return chosen_lag(residuals(panel, np.zeros(len(panel.names), bool)), panel)
+        return chosen_lag(preprocess(panel))
     return lag_in_steps(max_lag, panel.step)
 
 
@@ -38,14 +39,13 @@ def lag_in_steps(max_lag: int | timedelta, step: pd.Timedelta | None) -> int:
     return int(max_lag // step)
 
 
-def chosen_lag(values: Array, panel: Panel) -> int:
-    """A little past the longest lag at which one series' surprises clearly predict another's."""
-    age, rows = panel.age, panel.rows
+def chosen_lag(prepared: Prepared) -> int:
+    """A little past the longest lag at which one series' innovations clearly predict another's."""
+    age, rows, filled = prepared.panel.age, prepared.panel.rows, prepared.filled
     furthest = min(FURTHEST_SEARCHED, rows // 20, int(age.max()) // 4)
     if furthest <= SHORTEST_CHOSEN:
         return max(1, min(SHORTEST_CHOSEN, int(age.max()) // 3))
-    filled = bridged(values, panel, 0)
-    news = surprises(filled, ~np.isnan(values) & (age > 1))
+    news = innovations(filled, prepared.seen & (age > 1), age)
     # Sizes too, which is where a U-shaped effect shows.
     causes = np.vstack([news, unit(np.abs(filled))])
     effects = news[:: -(-len(news) // _EFFECTS_SEARCHED)]

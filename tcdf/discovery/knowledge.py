@@ -1,8 +1,7 @@
 """What the user knows beforehand: targets, forbidden and required edges, and outside drivers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Self
 
 import numpy as np
@@ -10,8 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tcdf.discovery.settings import DiscoverySettings
-from tcdf.errors import InputError, suggestion
+from tcdf.errors import InputError
 from tcdf.panel import Panel
+from tcdf.patterns import resolve
 
 Rule = tuple[frozenset[str], frozenset[str]]
 
@@ -29,10 +29,12 @@ class Knowledge:
     def resolve(cls, settings: DiscoverySettings, names: Sequence[str]) -> Self:
         def rules(setting: str) -> tuple[Rule, ...]:
             pairs = getattr(settings, setting)
-            return tuple((_match([one], names, setting), _match([two], names, setting)) for one, two in pairs)
+            return tuple(
+                (resolve([one], names, setting), resolve([two], names, setting)) for one, two in pairs
+            )
 
-        drivers = _match(settings.drivers, names, "drivers") | set(settings.events)
-        targets = _match(settings.targets, names, "targets") or frozenset(names)
+        drivers = resolve(settings.drivers, names, "drivers") | set(settings.events)
+        targets = resolve(settings.targets, names, "targets") or frozenset(names)
         if not targets - drivers:
             raise InputError("Every target is also a driver, and a driver has no causes to find.")
         knowledge = cls(targets - drivers, drivers, rules("forbidden"), rules("required"))
@@ -48,17 +50,6 @@ class Knowledge:
 
     def required_of(self, effect: str) -> set[str]:
         return {cause for causes, effects in self.required if effect in effects for cause in causes}
-
-
-def _match(patterns: Iterable[str], names: Sequence[str], setting: str) -> frozenset[str]:
-    matched: set[str] = set()
-    for pattern in patterns:
-        # A name such as cpu[0] means itself, though it also reads as a pattern.
-        found = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]
-        if not found:
-            raise InputError(f"{setting}: no series matches {pattern!r}.{suggestion(pattern, names)}")
-        matched.update(found)
-    return frozenset(matched)
 
 
 def with_events(panel: Panel, events: Mapping[str, Sequence[str]]) -> Panel:

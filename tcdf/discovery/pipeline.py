@@ -12,17 +12,22 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from tcdf.discovery import default, paper
+from tcdf.discovery.default import method as default
 from tcdf.discovery.evidence import STAGES, table
 from tcdf.discovery.graph import Graph
 from tcdf.discovery.horizon import lag_in_steps
 from tcdf.discovery.knowledge import Knowledge, with_events
+from tcdf.discovery.paper import method as paper
 from tcdf.discovery.plan import Plan, require_rows
-from tcdf.discovery.redundancy import redundant
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
+from tcdf.mechanism.fitting import fit_mechanism
+from tcdf.mechanism.mechanism import Effect
+from tcdf.mechanism.stored import Mechanisms
 from tcdf.network.devices import resolve, usable_cores
 from tcdf.panel import Panel
+from tcdf.preprocessing.redundancy import redundant
+from tcdf.preprocessing.transform import preprocess
 
 Progress = Callable[[int, int], None]
 Result = TypeVar("Result")
@@ -58,6 +63,10 @@ def discover(
     settings = DiscoverySettings.of({"max_lag": max_lag, "method": method, "seed": seed, **options})
     panel = read_panel(data, time=time, entity=entity, **reading)
     plan = prepare(panel, settings, quarantine(panel))
+    return find_graph(plan, progress)
+
+
+def find_graph(plan: Plan, progress: Progress | None = None) -> Graph:
     return assemble(plan, fit_targets(plan, plan.targets, progress=progress))
 
 
@@ -71,9 +80,11 @@ def prepare(panel: Panel, settings: DiscoverySettings, quarantined: Mapping[str,
     if not knowledge.targets & set(names):
         reasons = [f"{name}: {set_aside[name]}" for name in sorted(knowledge.targets)[:5]]
         raise InputError("\n".join(["No target is left to find the causes of.", *reasons]))
-    max_lag, prepared = _METHODS[settings.method].prepare(panel.select(names), settings, knowledge)
+    with _libraries().limit(limits=1, user_api="blas"):
+        prepared = preprocess(panel.select(names), knowledge.drivers)
+    max_lag, inputs = _METHODS[settings.method].prepare(panel.select(names), prepared, settings)
     series = tuple(dict.fromkeys([*panel.names, *quarantined]))
-    return Plan(settings, knowledge, series, set_aside, names, panel.step, max_lag, prepared)
+    return Plan(settings, knowledge, series, set_aside, names, panel.step, max_lag, prepared, inputs)
 
 
 def fit_targets(
@@ -127,7 +138,19 @@ def assemble(plan: Plan, evidence: pd.DataFrame) -> Graph:
             .reset_index(drop=True)
         )
 
-    edges = at("edge", "required").astype({"lag": "int64", "sign": "int64"})
+    edges, factors = at("edge", "required"), _METHODS[plan.settings.method].factors_of(plan)
+    causes: dict[str, dict[str, int]] = {target: {} for target in plan.targets}
+    for edge in edges[edges["cause"] != edges["effect"]].itertuples():
+        causes[edge.effect][edge.cause] = int(edge.lag)
+    fitted = {
+        name: fit_mechanism(plan.prepared, name, causes[name], plan.max_lag, factors) for name in causes
+    }
+    mechanisms = Mechanisms(fitted, plan.prepared.transform, factors)
+    effects = [fitted[edge.effect].effects[edge.cause] for edge in edges.itertuples()]
+    measured = pd.DataFrame(effects, columns=list(Effect._fields), dtype=float)
+    if plan.settings.method == "paper":
+        measured = measured.drop(columns=["lag", "sign", "strength"])
+    edges = edges.assign(**measured).astype({"lag": "int64", "sign": "int64"})
     edges["lag_time"] = edges["lag"] * pd.Series(plan.step, edges.index, "timedelta64[ns]")
     edges["required"] = edges["stage"] == "required"
     pairs = at("undirected", "confounded")
@@ -146,6 +169,9 @@ def assemble(plan: Plan, evidence: pd.DataFrame) -> Graph:
                 "direction",
                 "stability",
                 "required",
+                "slope",
+                "slope_low",
+                "slope_high",
             ]
         ],
         pairs[["first", "second", "kind", "strength", "p_value"]],
@@ -155,4 +181,5 @@ def assemble(plan: Plan, evidence: pd.DataFrame) -> Graph:
         plan.settings.method,
         plan.max_lag,
         plan.step,
+        mechanisms,
     )

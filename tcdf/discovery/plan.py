@@ -11,6 +11,7 @@ from tcdf.discovery.knowledge import Knowledge
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
 from tcdf.panel import Panel
+from tcdf.preprocessing.transform import Prepared
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,8 @@ class Plan:
     """The series in use, sorted, so that nothing depends on the order of columns."""
     step: pd.Timedelta | None
     max_lag: int
-    prepared: Any
+    prepared: Prepared
+    inputs: Any
     """The series, in the form that the method's own `prepare` gives them."""
 
     @property
@@ -43,19 +45,6 @@ def require_rows(panel: Panel, max_lag: int) -> None:
             f"Too few rows for lags up to {max_lag}: {usable} of the {panel.rows} rows have that much past, "
             f"and {needed} are needed. Give more rows or a smaller max_lag."
         )
-
-
-def standardised(values: NDArray[Any]) -> NDArray[np.float64]:
-    # Dividing by the largest value first keeps the squares of any units within range.
-    centred = values - np.nanmean(values, axis=-1, keepdims=True)
-    centred /= np.maximum(np.nanmax(np.abs(centred), axis=-1, keepdims=True), 1e-300)
-    return centred / np.maximum(np.nanstd(centred, axis=-1, keepdims=True), 1e-9)
-
-
-def unit(series: NDArray[Any]) -> NDArray[Any]:
-    """Mean 0 and spread 1 along the last axis, for series with no NaN. A flat one stays 0."""
-    centred = series - series.mean(-1, keepdims=True)
-    return centred / (centred.std(-1, keepdims=True) + 1e-9)
 
 
 def spaced(values: NDArray[Any], starts: NDArray[np.intp], reach: int) -> NDArray[np.float32]:

@@ -1,7 +1,8 @@
 """What a caller can choose about discovery. The library, the command line and the config share it."""
 
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -42,12 +43,34 @@ def _pair(value: Any) -> Any:
     return [name.strip() for name in value.split("->")]
 
 
+Edges = str | Sequence[str | tuple[str, str]]
 Lag = Annotated[int | timedelta, BeforeValidator(_lag)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Pairs = Annotated[tuple[Annotated[tuple[str, str], BeforeValidator(_pair)], ...], BeforeValidator(_listed)]
 Moment = Annotated[
     str, BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)
 ]
+
+
+class DiscoverOptions(TypedDict, total=False):
+    """`DiscoverySettings` as keywords, but for `max_lag`, `method` and `seed`, which each call lists."""
+
+    device: str
+    targets: str | Sequence[str]
+    forbidden: Edges
+    required: Edges
+    drivers: str | Sequence[str]
+    events: Mapping[str, Sequence[str | date]]
+    false_discovery_rate: float
+    min_strength: float
+    epochs: int
+    kernel_size: int | None
+    hidden_layers: int
+    dilation_coefficient: int | None
+    learning_rate: float
+    optimiser: str
+    significance: float
+    candidate_cap: float
 
 
 class DiscoverySettings(Settings):

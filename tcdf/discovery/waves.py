@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from tcdf.discovery.plan import unit
 from tcdf.discovery.spectra import Array, peaks
 from tcdf.network.weights import Floats
+from tcdf.preprocessing.arrays import unit
 
 Waves = NDArray[np.float64]
 """(waves, 3), in units of the clock: a frequency; and for a wave that is there at weekends only, the

@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 from tcdf.discovery.graph import Graph
 from tcdf.discovery.horizon import max_lag_of
 from tcdf.discovery.plan import require_rows
-from tcdf.discovery.redundancy import redundant
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
 from tcdf.panel import Panel
+from tcdf.preprocessing.redundancy import redundant
 from tcdf.tcti.covariates import screen
 from tcdf.tcti.granger import propose
 from tcdf.tcti.job import Job, prepare

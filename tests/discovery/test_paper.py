@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tcdf
-from tcdf.discovery.attention import threshold
-from tcdf.discovery.delays import delay
+from tcdf.discovery.paper.attention import threshold
+from tcdf.discovery.paper.delays import delay
 from tcdf.planted import Link, System
 from tests.discovery.test_default import between
 

@@ -7,10 +7,10 @@ from scipy.signal import lfilter
 from scipy.stats import false_discovery_control
 
 from tcdf.discovery.cycles import Cycles
-from tcdf.discovery.false_discoveries import _bar
-from tcdf.discovery.permutation import rotate
-from tcdf.discovery.stepwise import Prices, select
-from tcdf.discovery.terms import Kind, Term
+from tcdf.discovery.default.false_discoveries import _bar
+from tcdf.discovery.default.permutation import rotate
+from tcdf.mechanism.stepwise import Penalties, select
+from tcdf.mechanism.terms import Kind, Term
 from tcdf.panel import Panel
 
 
@@ -43,8 +43,8 @@ def test_stepwise_drops_a_proxy_once_the_causes_are_in(seed):
     first, second, blur, noise = np.random.default_rng(seed).normal(size=(4, 1000))
     columns = np.array([first, second, first + second + 0.5 * blur, first + second + 0.5 * noise])
     terms = [Term(Kind.LINE, source, 1) for source in range(3)]
-    prices = Prices(target=3, rows=1000, cause=12, product=0)
-    chosen, coefficients = select(terms, columns @ columns.T, prices, [(term,) for term in terms], ())
+    penalties = Penalties(target=3, rows=1000, cause=12, product=0)
+    chosen, coefficients = select(terms, columns @ columns.T, penalties, [(term,) for term in terms], ())
     assert chosen == tuple(terms[:2])
     np.testing.assert_allclose(coefficients, np.linalg.lstsq(columns[:2].T, columns[3])[0], rtol=1e-6)
 

@@ -27,7 +27,7 @@ def command(
     path: str, held_out: float, out: str | None, discovery: dict[str, Any], reading: dict[str, Any]
 ) -> None:
     """Train the paper's networks on the first rows, and give their MASE on the rest."""
-    from tcdf.discovery.prediction import predict
+    from tcdf.discovery.paper.prediction import predict
     from tcdf.lake.reading import read_panel
 
     with progress_bar("Training") as progress:

@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tcdf.discovery import attention, delays, pivm
-from tcdf.discovery.confounders import mark_confounded
 from tcdf.discovery.evidence import Evidence, blank, record
 from tcdf.discovery.horizon import lag_in_steps
-from tcdf.discovery.knowledge import Knowledge
-from tcdf.discovery.plan import Plan, require_rows, spaced, standardised
+from tcdf.discovery.paper import attention, delays, pivm
+from tcdf.discovery.paper.confounders import mark_confounded
+from tcdf.discovery.plan import Plan, require_rows, spaced
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
+from tcdf.mechanism.effects import sign
+from tcdf.mechanism.factors import Factors
 from tcdf.network.devices import engine, networks_per_batch
 from tcdf.network.training import Schedule, train
 from tcdf.network.weights import Floats, Weights, Wiring, stream
 from tcdf.panel import Panel
+from tcdf.preprocessing.arrays import standardised
+from tcdf.preprocessing.transform import Prepared
 
 # The kernel unrolls its taps, so a longer one would take minutes to compile.
 MOST_TAPS = 256
@@ -39,7 +42,7 @@ def _shape(settings: DiscoverySettings, step: pd.Timedelta | None) -> tuple[int,
     return taps, settings.dilation_coefficient or taps
 
 
-def prepare(panel: Panel, settings: DiscoverySettings, knowledge: Knowledge) -> tuple[int, Floats]:
+def prepare(panel: Panel, prepared: Prepared, settings: DiscoverySettings) -> tuple[int, Floats]:
     """The longest lag, and (series, rows) standardised values with NaN in gaps and between entities."""
     taps, dilation = _shape(settings, panel.step)
     reach = sum(
@@ -60,7 +63,7 @@ def prepare(panel: Panel, settings: DiscoverySettings, knowledge: Knowledge) -> 
 def batch_size(plan: Plan, device: str) -> int:
     taps, _ = _shape(plan.settings, plan.step)
     return networks_per_batch(
-        device, plan.prepared.shape[1], len(plan.names), 1, plan.settings.hidden_layers + 1, taps
+        device, plan.inputs.shape[1], len(plan.names), 1, plan.settings.hidden_layers + 1, taps
     )
 
 
@@ -74,7 +77,7 @@ def train_networks(
     absent = np.array([plan.among(plan.knowledge.forbidden_of(name)) for name in names])
     # A network sees its own target one step late (Section 4.1.2).
     lags = np.arange(taps) + (np.arange(count) == np.array(targets)[:, None])[..., None]
-    wiring = Wiring(np.nan_to_num(plan.prepared), np.where(absent, -1, np.arange(count)), lags, dilation)
+    wiring = Wiring(np.nan_to_num(plan.inputs), np.where(absent, -1, np.arange(count)), lags, dilation)
     weights = Weights.join(
         [
             Weights.initial(stream(settings.seed, name), count, 1, settings.hidden_layers + 1, taps)
@@ -85,7 +88,7 @@ def train_networks(
 
     runner = engine(device, wiring, weights)
     schedule = Schedule(settings.epochs, settings.learning_rate, settings.optimiser)
-    fitted = ~np.isnan(plan.prepared[targets]) & rows
+    fitted = ~np.isnan(plan.inputs[targets]) & rows
     with np.errstate(over="ignore", invalid="ignore"):
         weights, first_loss = train(runner, weights, schedule, wiring.series[targets], fitted)
     predictions = runner.predict(weights)
@@ -122,7 +125,7 @@ def _interpret(plan: Plan, networks: Networks, network: int, target: int, device
         return evidence
 
     terms, permuted_terms = _terms(plan, networks, network, name, candidates, device)
-    seen = ~np.isnan(plan.prepared[target])
+    seen = ~np.isnan(plan.inputs[target])
     errors = predictions[network] - wiring.series[target]
     for cause, term, permuted_term in zip(candidates, terms, permuted_terms, strict=True):
         result = pivm.intervene(
@@ -138,7 +141,7 @@ def _interpret(plan: Plan, networks: Networks, network: int, target: int, device
             needed=plan.settings.significance,
             score=evidence["score"][cause] + valid,
             lag=lag,
-            sign=delays.sign(np.roll(wiring.series[cause], lag)[seen], term[seen]),
+            sign=sign(np.roll(wiring.series[cause], lag)[seen], term[seen]),
             strength=result.strength,
             p_value=result.p_value,
         )
@@ -150,7 +153,7 @@ def _terms(
 ) -> list[Floats]:
     """Each cause's term of the prediction, as it is and permuted. Channels add, so no other changes."""
     shuffled = [
-        pivm.permuted(plan.prepared[cause], stream(plan.settings.seed, name, plan.names[cause]))
+        pivm.permuted(plan.inputs[cause], stream(plan.settings.seed, name, plan.names[cause]))
         for cause in causes
     ]
     twice = np.tile(causes, 2)
@@ -161,6 +164,10 @@ def _terms(
     )
     weights = networks.weights.isolate(np.full(len(twice), network), twice)
     return np.split(engine(device, wiring, weights).predict(weights), 2)
+
+
+def factors_of(plan: Plan) -> Factors:
+    return Factors.none(len(plan.names))
 
 
 def decide(plan: Plan, evidence: pd.DataFrame) -> None:

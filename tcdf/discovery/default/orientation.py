@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, expit, ndtr
 
-from tcdf.discovery.plan import unit
-from tcdf.discovery.screen import Model
-from tcdf.discovery.terms import KNOTS, Kind, Signals, Term
+from tcdf.mechanism.screening import Regression
+from tcdf.mechanism.signals import Signals
+from tcdf.mechanism.terms import KNOTS, Kind, Term
+from tcdf.preprocessing.arrays import unit
 
 Array = NDArray[np.float64]
 
@@ -57,7 +58,7 @@ class _Direction(NamedTuple):
     dependence: float
 
 
-def orient(signals: Signals, first: Model, second: Model) -> Orientation:
+def orient(signals: Signals, first: Regression, second: Regression) -> Orientation:
     scale, pair = np.sqrt(first.scale * second.scale), (first.target, second.target)
     terms = sorted(
         {term for term in (*first.terms, *second.terms) if term.lag or not set(pair) & set(term.causes)}

@@ -7,21 +7,21 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from tcdf.discovery.moves import Move
-from tcdf.discovery.terms import Kind, Term
+from tcdf.mechanism.moves import Move
+from tcdf.mechanism.terms import Kind, Term
 
 MOST_TERMS = 60
 _RIDGE = 1e-9
 
 
 @dataclass(frozen=True)
-class Prices:
+class Penalties:
     """What a model pays, in units of rows · log(residual variance): about the square of a t-statistic."""
 
     target: int
     rows: float
     cause: float
-    """For each series that the model draws on: the price of having looked at all of them, at every lag."""
+    """For each series that the model draws on: the penalty of having looked at all of them, at every lag."""
     product: float
     free: frozenset[int] = frozenset()
     """Series that the user named, and so were not searched for."""
@@ -45,7 +45,7 @@ class Prices:
 def select(
     terms: Sequence[Term],
     gram: NDArray[np.float64],
-    prices: Prices,
+    penalties: Penalties,
     moves: Iterable[Move],
     start: Collection[Term],
     kept: Collection[Term] = (),
@@ -57,33 +57,33 @@ def select(
     place = {term: number for number, term in enumerate(terms)}
     scale = np.sqrt(np.maximum(np.diag(gram), 1e-12))
     gram = gram / np.outer(scale, scale)
-    ledger = _Ledger(terms, prices)
+    ledger = _Ledger(terms, penalties)
     offers = ledger.masks([[place[term] for term in move] for move in moves])
     removals = ledger.removals([place[term] for term in kept])
     [chosen] = ledger.masks([[place[term] for term in {*start, *kept}]])
-    most = min(MOST_TERMS, prices.rows / 4)
+    most = min(MOST_TERMS, penalties.rows / 4)
 
     for _ in range(4 * MOST_TERMS):
         inside = np.flatnonzero(chosen)
         inverse = np.linalg.inv(gram[np.ix_(inside, inside)] + _RIDGE * np.eye(len(inside)))
         fits = inverse @ gram[inside]
         left = gram - gram[:, inside] @ fits
-        noise, price = max(left[-1, -1], 1e-8), ledger.price(chosen)
+        noise, penalty = max(left[-1, -1], 1e-8), ledger.penalty(chosen)
 
         entering = offers & ~chosen
         explained = _quadratic_forms(left[:-1, :-1], left[:-1, -1], entering)
-        gains = -prices.rows * np.log1p(-np.minimum(explained / noise, 1 - 1e-9))
-        costs = ledger.price(offers | chosen) - price
+        gains = -penalties.rows * np.log1p(-np.minimum(explained / noise, 1 - 1e-9))
+        costs = ledger.penalty(offers | chosen) - penalty
         profits = np.where(entering.any(1) & (len(inside) + entering.sum(1) <= most), gains - costs, -1)
         if profits.max(initial=0) > 1e-6:
             chosen = chosen | offers[profits.argmax()]
             continue
 
         leaving = removals[:, inside][removals[:, inside].any(1)]
-        losses = prices.rows * np.log1p(_quadratic_forms(inverse, fits[:, -1], leaving) / noise)
+        losses = penalties.rows * np.log1p(_quadratic_forms(inverse, fits[:, -1], leaving) / noise)
         after = np.zeros((len(leaving), len(terms)), bool)
         after[:, inside] = ~leaving
-        savings = price - ledger.price(after) - losses
+        savings = penalty - ledger.penalty(after) - losses
         if not savings.max(initial=0) > 1e-6:
             break
         chosen = after[savings.argmax()]
@@ -92,16 +92,16 @@ def select(
 
 
 class _Ledger:
-    """Prices of models that are given as masks over the terms."""
+    """Penalties of models that are given as masks over the terms."""
 
-    def __init__(self, terms: Sequence[Term], prices: Prices) -> None:
-        fees = [prices.fees(term) for term in terms]
+    def __init__(self, terms: Sequence[Term], penalties: Penalties) -> None:
+        fees = [penalties.fees(term) for term in terms]
         amounts = {key: amount for each in fees for key, amount in each.items()}
         self.owes = np.array([[key in each for key in amounts] for each in fees], np.float32)
         self.amounts = np.array(list(amounts.values()))
-        self.of_terms = np.array([prices.of_term(term) for term in terms])
+        self.of_terms = np.array([penalties.of_term(term) for term in terms])
 
-    def price(self, models: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def penalty(self, models: NDArray[np.bool_]) -> NDArray[np.float64]:
         return models @ self.of_terms + (models @ self.owes > 0) @ self.amounts
 
     def masks(self, groups: Sequence[Sequence[int]]) -> NDArray[np.bool_]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tcdf.discovery import paper
+from tcdf.discovery.paper import method as paper
 from tcdf.discovery.pipeline import Progress, in_batches, prepare
 from tcdf.discovery.plan import spaced
 from tcdf.discovery.settings import DiscoverySettings
@@ -47,7 +47,7 @@ def predict(
 
     values = panel.select(plan.names).values
     centre, spread = (measure(values[:, ~tail], axis=1, keepdims=True) for measure in (np.nanmean, np.nanstd))
-    plan = replace(plan, prepared=spaced((values - centre) / spread, panel.starts, plan.max_lag + 1))
+    plan = replace(plan, inputs=spaced((values - centre) / spread, panel.starts, plan.max_lag + 1))
     in_tail = spaced(tail, panel.starts, plan.max_lag + 1)
 
     def work(targets: list[int], device: str) -> Any:

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tcdf.discovery import delays
-from tcdf.discovery.channels import Channel
+from tcdf.discovery.default.channels import Channel
+from tcdf.discovery.default.orientation import Orientation
+from tcdf.discovery.default.permutation import Outcome, rotate
 from tcdf.discovery.evidence import Evidence, record
-from tcdf.discovery.orientation import Orientation
-from tcdf.discovery.permutation import Outcome, rotate
 from tcdf.discovery.plan import Plan
-from tcdf.discovery.screen import Model
-from tcdf.discovery.terms import Kind, Signals, Term
+from tcdf.mechanism.effects import strong_lag
+from tcdf.mechanism.least_squares import regress
+from tcdf.mechanism.screening import Regression
+from tcdf.mechanism.signals import Signals
+from tcdf.mechanism.terms import Kind, Term, complete
 
 # A cause that alone has less than this share of its effect beside the others only corrects them.
 LEAST_ALONE = 0.3
@@ -31,7 +33,9 @@ class Claim(NamedTuple):
     direction: float
 
 
-def edge_claims(model: Model, links: dict[int, Orientation], channels: Sequence[Channel]) -> dict[int, Claim]:
+def edge_claims(
+    model: Regression, links: dict[int, Orientation], channels: Sequence[Channel]
+) -> dict[int, Claim]:
     """Terms that came in only beside a same-step cause are there to correct for it, and claim nothing."""
     claims = {}
     screened = {cause for term in model.terms for cause in term.causes}
@@ -43,12 +47,14 @@ def edge_claims(model: Model, links: dict[int, Orientation], channels: Sequence[
             )
         elif link and link.told:
             claims[cause] = Claim(own, "edge", link.confidence)
-        elif cause in model.prices.free or (cause in screened and not (link and _echo(cause, model, link))):
+        elif cause in model.penalties.free or (
+            cause in screened and not (link and _echo(cause, model, link))
+        ):
             claims[cause] = Claim(own, "edge", 1)
     return claims
 
 
-def _echo(cause: int, model: Model, link: Orientation) -> bool:
+def _echo(cause: int, model: Regression, link: Orientation) -> bool:
     """A same-step tie that is smoothed, or has a hidden cause with a memory, shows faintly at other lags."""
     if model.alone.together[cause] < 3.5 or any(
         term.kind != Kind.LINE for term in model.terms if cause in term.causes
@@ -78,10 +84,12 @@ def pair_claims(links: dict[int, Orientation], channels: Sequence[Channel]) -> d
 class _Bench:
     """A target's model, on the rows where none of its terms reads a gap."""
 
-    def __init__(self, signals: Signals, model: Model, channels: Sequence[Channel], max_lag: int) -> None:
+    def __init__(
+        self, signals: Signals, model: Regression, channels: Sequence[Channel], max_lag: int
+    ) -> None:
         self.terms = terms = [term for channel in channels for term in channel.terms]
-        complete = model.rows & signals.complete(terms)
-        self.rows = rows = complete if complete.sum() >= 0.4 * model.rows.sum() else model.rows
+        whole = model.rows & complete(terms, signals.seen, signals.age)
+        self.rows = rows = whole if whole.sum() >= 0.4 * model.rows.sum() else model.rows
         self.scale, self.max_lag = model.scale[rows].astype(np.float64), max_lag
         columns = signals.columns([*terms, Term(Kind.LINE, model.target, 0)], model.scale * rows)
         self.columns, self._shares = columns.compress(rows, 1), self.scale**2 / (self.scale @ self.scale)
@@ -106,12 +114,12 @@ class _Bench:
 
 
 def validate(
-    evidence: Evidence, plan: Plan, model: Model, channels: Sequence[Channel], claims: dict[int, Claim]
+    evidence: Evidence, plan: Plan, model: Regression, channels: Sequence[Channel], claims: dict[int, Claim]
 ) -> None:
     """Record how far each claim gets. False discoveries are controlled later, over all targets."""
-    signals, weakest = plan.prepared.signals, plan.settings.min_strength
+    signals, weakest = plan.inputs.signals, plan.settings.min_strength
     floor = weakest * (FACTOR_FLOOR if model.has_factors else 1)
-    claims = _attended(evidence, model, claims, channels[0].unit_attention * weakest / 2)
+    claims = {cause: claim for cause, claim in claims.items() if claim.channels}
     bench = _Bench(signals, model, channels, plan.max_lag)
     outcomes = {cause: bench.test(claim, set()) for cause, claim in claims.items()}
 
@@ -123,7 +131,7 @@ def validate(
         outcome = (
             bench.test(claim, set(correcting)) if correcting and cause not in correcting else outcomes[cause]
         )
-        lag, sign = _lag_and_sign(claim.channels, signals.values[cause], bench.rows)
+        lag, sign = _lag(signals, model, bench.terms, claim), 0
         needed = max(floor, weakest * SAME_STEP_FLOOR * (lag == 0))
         if lag > plan.max_lag:
             record(evidence, cause, "lag", measured=lag, needed=plan.max_lag)
@@ -147,7 +155,7 @@ def validate(
 
 
 def _correcting(
-    bench: _Bench, model: Model, claims: dict[int, Claim], outcomes: dict[int, Outcome], floor: float
+    bench: _Bench, model: Regression, claims: dict[int, Claim], outcomes: dict[int, Outcome], floor: float
 ) -> dict[int, tuple[float, float]]:
     """The causes that only correct others: the share of its effect that each keeps alone, and needed to."""
     others = {cause for term in bench.terms for cause in term.causes} - {model.target}
@@ -176,36 +184,16 @@ def _correcting(
     return found
 
 
-def _attended(evidence: Evidence, model: Model, claims: dict[int, Claim], needed: float) -> dict[int, Claim]:
-    """The claims that the networks still attend to after training, and those that the user made."""
-    for cause, claim in claims.items():
-        attention = sum(channel.attention for channel in claim.channels)
-        record(evidence, cause, "attention", measured=attention, needed=needed, attention=attention)
-    return {
-        cause: claim
-        for cause, claim in claims.items()
-        if claim.channels and (evidence["attention"][cause] >= needed or cause in model.prices.free)
-    }
+def _lag(signals: Signals, model: Regression, terms: Sequence[Term], claim: Claim) -> int:
+    columns = signals.columns([*terms, Term(Kind.LINE, model.target, 0)], model.scale)
+    parts = regress(columns[-1], columns[:-1]).coefficients[:, None] * columns[:-1]
+    own = {term for channel in claim.channels for term in channel.terms}
+    return strong_lag(terms, np.array([term in own for term in terms]), parts)[0]
 
 
-def _looks(channel: Channel, model: Model, max_lag: int) -> float:
+def _looks(channel: Channel, model: Regression, max_lag: int) -> float:
     """How many lags, shapes and partners the screen tried before it chose this one."""
     kinds = {term.kind for term in channel.terms}
     shapes = len(model.allowed) if Kind.PRODUCT in kinds else 4 if Kind.HINGE in kinds else 1
     # Each lag was tried as a level and as a change.
     return shapes * (2 * max_lag if channel.terms[0].lag else 1)
-
-
-def _lag_and_sign(
-    channels: Sequence[Channel], cause: NDArray[np.float32], rows: NDArray[np.bool_]
-) -> tuple[int, int]:
-    """The earliest lag with nearly the largest weight: a change in a cause has two, of equal size."""
-    taps = [(lag, weight, channel) for channel in channels for lag, weight in channel.weights.items()]
-    # A product's same-step term refines its lagged one, and the lag is what showed the direction.
-    if any(channel.terms[0].kind == Kind.PRODUCT and channel.terms[0].lag for channel in channels):
-        taps = [tap for tap in taps if tap[0]]
-    largest = max(abs(weight) for _, weight, _ in taps)
-    lag, weight, channel = min((tap for tap in taps if abs(tap[1]) >= 0.6 * largest), key=lambda tap: tap[0])
-    if any(term.kind in (Kind.HINGE, Kind.PRODUCT) for term in channel.terms):
-        return lag, delays.sign(np.roll(cause, lag)[rows], channel.output[rows])
-    return lag, int(np.sign(weight))

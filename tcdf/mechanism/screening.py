@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tcdf.discovery import moves
-from tcdf.discovery.moves import Move
-from tcdf.discovery.stepwise import Prices, select
-from tcdf.discovery.terms import Kind, Signals, Term
-from tcdf.network.weights import Floats
+from tcdf.mechanism import moves
+from tcdf.mechanism.moves import Move
+from tcdf.mechanism.signals import Signals
+from tcdf.mechanism.stepwise import Penalties, select
+from tcdf.mechanism.terms import Kind, Term
+from tcdf.preprocessing.arrays import Floats
 
 ROUNDS = 5
 SHORTLIST = 10
@@ -29,14 +30,14 @@ class Alone(NamedTuple):
     diffuse: Floats
     """Of its sum over all lags, in units of that sum."""
     together: Floats
-    """Of its surprise in the same step."""
+    """Of its innovation in the same step."""
     earlier: Floats
-    """Of its surprise at the lag that tells most."""
+    """Of its innovation at the lag that tells most."""
     best_lags: NDArray[np.intp]
 
 
 @dataclass(eq=False)
-class Model:
+class Regression:
     """One target's model as the screen builds it, from the past alone."""
 
     target: int
@@ -44,7 +45,7 @@ class Model:
     """(rows,): see `Signals.scale_of`."""
     allowed: NDArray[np.bool_]
     """(series,): which may be causes."""
-    prices: Prices
+    penalties: Penalties
     kept: tuple[Term, ...] = ()
     terms: tuple[Term, ...] = ()
     residual: Floats = field(init=False)
@@ -53,7 +54,7 @@ class Model:
     lagged: Floats = field(init=False)
     """(series,): each series' best z at any lag, given the model."""
     same_step: Floats = field(init=False)
-    """(series,): z of each series' surprise in the same step, given the model."""
+    """(series,): z of each series' innovation in the same step, given the model."""
 
     @property
     def rows(self) -> NDArray[np.bool_]:
@@ -64,12 +65,12 @@ class Model:
         return any(term.kind == Kind.FACTOR for term in self.terms)
 
 
-def prices_for(
+def penalties_for(
     target: int, rows: int, series: int, max_lag: int, min_strength: float, named: Iterable[int]
-) -> Prices:
+) -> Penalties:
     # Long data makes any slight misfit significant. Rows count only until they show half the weakest edge.
     counted = min(max(rows, 1), 45 / max(min_strength, 0.01) ** 2)
-    return Prices(
+    return Penalties(
         target,
         counted,
         2 * math.log(max(series - 1, 1) * max_lag) - 2,
@@ -78,21 +79,21 @@ def prices_for(
     )
 
 
-def refit(signals: Signals, model: Model, offers: Iterable[Move]) -> tuple[tuple[Term, ...], Floats]:
+def refit(signals: Signals, model: Regression, offers: Iterable[Move]) -> tuple[tuple[Term, ...], Floats]:
     """The best model within reach of this one, and its residual."""
     offered = {*offers, *moves.nuisance(model.target, len(signals.factors.weights))}
     offered |= {(term,) for term in model.terms}
     terms = sorted({*model.kept, *(term for move in offered for term in move)})
     columns = signals.columns([*terms, Term(Kind.LINE, model.target, 0)], model.scale)
     chosen, coefficients = select(
-        terms, columns @ columns.T, model.prices, sorted(offered), model.terms, model.kept
+        terms, columns @ columns.T, model.penalties, sorted(offered), model.terms, model.kept
     )
     residual = columns[-1] - coefficients @ columns[[terms.index(term) for term in chosen]]
     spread = math.sqrt(residual @ residual / max(model.rows.sum(), 1))
     return chosen, (residual / (spread + 1e-9)).astype(np.float32)
 
 
-def search(signals: Signals, models: Sequence[Model], max_lag: int) -> None:
+def search(signals: Signals, models: Sequence[Regression], max_lag: int) -> None:
     """Grow each model from its target's own past. Targets go together only to share matrix products."""
     for model in models:
         model.terms, model.residual = refit(signals, model, [])
@@ -116,28 +117,48 @@ def search(signals: Signals, models: Sequence[Model], max_lag: int) -> None:
             return
 
 
+def led(residuals: Floats, max_lag: int, age: NDArray[np.intp]) -> Floats:
+    """(targets, lags from 0, rows): each residual moved earlier by each lag, within its entity."""
+    rows = residuals.shape[1]
+    ahead = np.zeros((len(residuals), max_lag + 1, rows), np.float32)
+    for lag in range(min(max_lag + 1, rows)):
+        np.multiply(residuals[:, lag:], age[lag:] >= lag, out=ahead[:, lag, : rows - lag])
+    return ahead
+
+
+def lagged_scores(ahead: Floats, signals: Floats) -> Floats:
+    """(targets, lags, signals): the products of `led` residuals with (signals, rows) signals."""
+    return (ahead.reshape(-1, ahead.shape[2]) @ signals.T).reshape(*ahead.shape[:2], -1)
+
+
 def _correlate(
-    signals: Signals, models: Sequence[Model], max_lag: int
+    signals: Signals, models: Sequence[Regression], max_lag: int
 ) -> tuple[Floats, list[dict[Term, Floats]]]:
     """z of each residual with (views, series, lags); and with each series times each of the model's lines."""
-    views, series, rows = signals.views.shape
-    ahead = np.zeros((len(models), max_lag + 1, rows), np.float32)
+    views, series, _ = signals.views.shape
+    ahead = led(
+        np.array(
+            [
+                model.residual * model.scale / np.float32(math.sqrt(max(model.rows.sum(), 1)))
+                for model in models
+            ]
+        ),
+        max_lag,
+        signals.age,
+    )
     products = []
     for number, model in enumerate(models):
-        residual = model.residual * model.scale / np.float32(math.sqrt(max(model.rows.sum(), 1)))
-        for lag in range(max_lag + 1):
-            ahead[number, lag, : rows - lag] = residual[lag:]
         lines = _multipliers(model, max_lag)
         weighted = (
             ahead[number, [line.lag for line in lines]] * signals.values[[line.source for line in lines]]
         )
         weighted /= np.sqrt(np.einsum("ij,ij->i", weighted, weighted))[:, None] + 1e-9
         products.append(dict(zip(lines, np.abs(weighted @ signals.values.T), strict=True)))
-    scores = ahead.reshape(-1, rows) @ signals.views.reshape(-1, rows).T
+    scores = lagged_scores(ahead, signals.views.reshape(views * series, -1))
     return scores.reshape(len(models), max_lag + 1, views, series).transpose(0, 2, 3, 1), products
 
 
-def _multipliers(model: Model, max_lag: int) -> list[Term]:
+def _multipliers(model: Regression, max_lag: int) -> list[Term]:
     """Lines to try times every series: the model's own, and with few series, all at the shortest lags."""
     firsts = {
         cause: term.lag for term in reversed(model.terms) for cause in term.causes if 0 < term.lag <= max_lag
@@ -149,19 +170,19 @@ def _multipliers(model: Model, max_lag: int) -> list[Term]:
 
 
 def _shortlist(
-    model: Model, best: Floats, scores: Floats, products: dict[Term, Floats], max_lag: int
+    model: Regression, best: Floats, scores: Floats, products: dict[Term, Floats], max_lag: int
 ) -> set[Move]:
     """Moves worth a closer look: the strongest lags and products, and refinements of the model's terms."""
-    bar = math.sqrt(model.prices.cause + 6) - 1.2
+    bar = math.sqrt(model.penalties.cause + 6) - 1.2
     offered = {move for term in model.terms for move in moves.refinements(term, model.target, max_lag)}
     # Each series offers its best lags only, so that one smooth series does not fill the list.
     leaders = np.argsort(-model.lagged, kind="stable")[:SHORTLIST]
-    for source in {*leaders[model.lagged[leaders] > bar].tolist(), *model.prices.free}:
-        _, surprises, sizes = np.abs(scores[:, source, 1:])
-        for found in (best[source, 1:], surprises):
+    for source in {*leaders[model.lagged[leaders] > bar].tolist(), *model.penalties.free}:
+        _, innovations, sizes = np.abs(scores[:, source, 1:])
+        for found in (best[source, 1:], innovations):
             offered |= moves.nearby(Term(Kind.LINE, source, int(found.argmax()) + 1), max_lag)
         if sizes.max() > bar:
-            offered |= moves.bends(Term(Kind.LINE, source, int(sizes.argmax()) + 1))
+            offered |= moves.curves(Term(Kind.LINE, source, int(sizes.argmax()) + 1))
     pairs = {
         Term(Kind.PRODUCT, min(line.source, partner), line.lag, max(line.source, partner)): found[partner]
         for line, found in products.items()

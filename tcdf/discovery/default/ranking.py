@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tcdf.discovery.factors import leading_directions
-from tcdf.discovery.orientation import Orientation
-from tcdf.discovery.plan import unit
-from tcdf.discovery.screen import Model
-from tcdf.network.weights import Floats
+from tcdf.discovery.default.orientation import Orientation
+from tcdf.mechanism.factors import leading_directions
+from tcdf.mechanism.screening import Regression
+from tcdf.preprocessing.arrays import Floats, unit
 
 RIDGE = 2.0
 # Log odds for a series that seems to drive many, and for an effect that is smoother than its cause.
@@ -50,7 +49,7 @@ class Pasts(NamedTuple):
 
 
 def faint_evidence(
-    model: Model, links: dict[int, Orientation], pasts: Pasts, max_lag: int
+    model: Regression, links: dict[int, Orientation], pasts: Pasts, max_lag: int
 ) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
     """(series,) each: what the screen saw of each cause, and the slow part of that alone."""
     slow = pasts.ridge(model.alone.diffuse) ** 2

@@ -1,7 +1,7 @@
 """The moves that stepwise selection is offered: small sets of terms that may enter a model together."""
 
-from tcdf.discovery.factors import FACTOR_LAGS
-from tcdf.discovery.terms import KNOTS, SPANS, Kind, Term
+from tcdf.mechanism.factors import FACTOR_LAGS
+from tcdf.mechanism.terms import KNOTS, SPANS, Kind, Term
 
 Move = tuple[Term, ...]
 
@@ -21,14 +21,14 @@ def nearby(term: Term, max_lag: int) -> set[Move]:
     return singles | {(term._replace(lag=lag), term._replace(lag=lag + 1)) for lag in lags if lag <= term.lag}
 
 
-def bends(line: Term) -> set[Move]:
+def curves(line: Term) -> set[Move]:
     """The line with one kink, with an S in it, or with any shape."""
     hinges = [Term(Kind.HINGE, line.source, line.lag, knot) for knot in range(len(KNOTS))]
-    kinks, curves = (
+    kinks, esses = (
         {(line, hinge) for hinge in hinges},
         {(line, *pair) for pair in zip(hinges, hinges[2:], strict=False)},
     )
-    return kinks | curves | {(line, *hinges)}
+    return kinks | esses | {(line, *hinges)}
 
 
 def with_parts(product: Term, max_lag: int) -> set[Move]:
@@ -41,7 +41,7 @@ def with_parts(product: Term, max_lag: int) -> set[Move]:
 def refinements(term: Term, target: int, max_lag: int) -> set[Move]:
     """What may sharpen a term that is already in the model."""
     if term.kind == Kind.LINE:
-        return nearby(term, max_lag) | (bends(term) if 0 < term.lag <= max_lag else set())
+        return nearby(term, max_lag) | (curves(term) if 0 < term.lag <= max_lag else set())
     if term.kind != Kind.PRODUCT:
         return set()
     parts = [term, *(Term(Kind.LINE, cause, term.lag) for cause in term.causes)]

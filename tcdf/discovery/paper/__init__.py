@@ -1,0 +1,1 @@
+"""TCDF as published."""

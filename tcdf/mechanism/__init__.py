@@ -1,0 +1,1 @@
+"""How one series follows from its causes, its own past, the clock and any hidden factors."""

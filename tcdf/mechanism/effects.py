@@ -1,0 +1,87 @@
+"""What a mechanism says of each cause: its lag, sign, strength and slope."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tcdf.mechanism.least_squares import partialled, weighted
+from tcdf.mechanism.mechanism import Effect, Inputs, Mechanism
+from tcdf.mechanism.terms import Kind, Term, design, lagged
+from tcdf.preprocessing.arrays import Array
+from tcdf.preprocessing.transform import Prepared
+
+# A lag counts among a cause's strong ones with this share of the largest weight.
+STRONG_LAG = 0.6
+_BANDS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+
+
+def effects_of(
+    mechanism: Mechanism, prepared: Prepared, inputs: Inputs, columns: Array, target: Array, scale: Array
+) -> dict[str, Effect]:
+    """From the mechanism's design matrix and target, and the square root of each row's weight."""
+    values, usual, _ = inputs
+    standard, rows = mechanism.form.standard(values, usual), scale > 0
+    if not rows.any():
+        return {}
+    # Strength is of the departures from the usual. With the cycles in, every edge would seem strong.
+    departures = columns - mechanism.columns(prepared, usual, usual, hidden=False)
+    centred = weighted(np.vstack([departures, target - mechanism.form.standard(usual, usual)[0]]), scale)
+    parts, effects = mechanism.coefficients[:, None] * centred[:-1], {}
+    for cause, name in enumerate(mechanism.inputs):
+        own = np.array([cause in term.causes for term in mechanism.terms], bool)
+        if not own.any():
+            continue
+        left, unique = partialled(np.array([centred[-1], parts[own].sum(0)]), centred[:-1][~own])
+        strength = max(left @ unique, 0) / np.sqrt((left @ left) * (unique @ unique) + 1e-300)
+        lag, at_lag = strong_lag(mechanism.terms, own, parts)
+        response = mechanism.coefficients[at_lag] @ columns[at_lag]
+        direction = sign(lagged(standard[cause], lag, prepared.panel.age)[rows], response[rows])
+        effects[name] = Effect(lag, direction, float(strength), *_slope(mechanism, cause, usual))
+    return effects
+
+
+def sign(cause: NDArray[Any], response: NDArray[Any]) -> int:
+    """Whether the response rises (1) or falls (-1) with the cause, or 0 where it does both."""
+    edges = np.unique(np.sort(cause)[(_BANDS * len(cause)).astype(np.intp)])[:, None]
+    # A value that lies on an edge has a band of its own, so that a binary cause has two.
+    bands = (cause > edges).sum(0, np.uint8) + (cause >= edges).sum(0, np.uint8)
+    counts = np.bincount(bands)
+    filled = counts >= min(5, counts.max())
+    rises = np.diff(np.bincount(bands, response)[filled] / counts[filled])
+    return int(np.sign(rises.sum())) if abs(rises.sum()) > 0.6 * np.abs(rises).sum() else 0
+
+
+def strong_lag(terms: Sequence[Term], own: NDArray[np.bool_], parts: Array) -> tuple[int, NDArray[np.bool_]]:
+    """The earliest lag with nearly the largest weight, and its terms. A change has two, of equal size."""
+    lags = np.array([term.lag for term in terms])
+    products = own & np.array([term.kind == Kind.PRODUCT for term in terms])
+    # A product's same-step term refines its lagged one, and the lag is what showed the direction.
+    counted = own & (lags > 0) if (products & (lags > 0)).any() else own
+    sizes = {lag: parts[counted & (lags == lag)].sum(0).std() for lag in np.unique(lags[counted]).tolist()}
+    lag = min(lag for lag, size in sizes.items() if size >= STRONG_LAG * max(sizes.values()))
+    return lag, own & (lags == lag)
+
+
+def _slope(mechanism: Mechanism, cause: int, usual: Array) -> tuple[float, float, float]:
+    """The lasting change for a lasting unit of the cause at its usual level, and its 95% interval."""
+    if not cause:
+        return np.nan, np.nan, np.nan
+    form, level = mechanism.form, np.median(usual, axis=1, keepdims=True)
+    resting, age = form.standard(level, level), np.zeros(2, np.intp)
+
+    def gradient(place: int) -> Array:
+        nudged = resting + np.outer(np.arange(len(resting)) == place, [-0.25, 0.25])
+        return (
+            np.diff(design(mechanism.terms, nudged, age, np.zeros((len(mechanism.factors.weights), 2))))[:, 0]
+            * 2
+        )
+
+    direct, own = gradient(cause), gradient(0)
+    damping = max(1 - own @ mechanism.coefficients, 1e-3)
+    gain = direct @ mechanism.coefficients / damping
+    derivative = (direct + gain * own) / damping
+    error = 1.96 * np.sqrt(max(derivative @ mechanism.covariance @ derivative, 0))
+    units = form.spreads * np.where(np.isnan(form.floors), 1, np.fmax(level[:, 0], form.floors))
+    return tuple((np.array([gain, gain - error, gain + error]) * units[0] / units[cause]).tolist())

@@ -1,0 +1,167 @@
+"""Fitting a mechanism whose causes are known: its form, its lags and curves, and its coefficients."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tcdf.mechanism import moves
+from tcdf.mechanism.effects import effects_of
+from tcdf.mechanism.factors import Factors
+from tcdf.mechanism.least_squares import clustered_covariance, regress, weighted
+from tcdf.mechanism.mechanism import Form, Inputs, Mechanism
+from tcdf.mechanism.signals import row_scale
+from tcdf.mechanism.stepwise import Penalties, select
+from tcdf.mechanism.terms import Kind, Term, complete
+from tcdf.preprocessing.arrays import Array, Flags
+from tcdf.preprocessing.gaps import WINSOR_SPREADS, innovations, winsor_limit, winsorised
+from tcdf.preprocessing.scale import scaled
+from tcdf.preprocessing.transform import Prepared
+
+# Residuals this near each other may depend on each other, as far as the intervals go.
+CLUSTER_ROWS = 24
+# Long data makes any slight misfit significant, so a term is weighed as if there were at most these rows.
+MOST_ROWS = 7000
+
+
+class _Sample(NamedTuple):
+    prepared: Prepared
+    inputs: Inputs
+    scale: Array
+    """(rows,): the square root of each row's weight."""
+
+
+def fit_mechanism(
+    prepared: Prepared,
+    target: str,
+    causes: Mapping[str, int],
+    max_lag: int,
+    factors: Factors | None = None,
+    rows: Flags | None = None,
+) -> Mechanism:
+    """The mechanism with exactly these causes, each at about its lag. Further lags and curves are chosen."""
+    lines = [Term(Kind.LINE, prepared.place(cause), lag) for cause, lag in causes.items()]
+    terms = {Term(Kind.LINE, prepared.place(target), 1), *lines}
+    return fit_terms(prepared, target, terms, factors, rows, refine_to=max_lag)
+
+
+def fit_terms(
+    prepared: Prepared,
+    target: str,
+    terms: Collection[Term],
+    factors: Factors | None = None,
+    rows: Flags | None = None,
+    *,
+    refine_to: int | None = None,
+) -> Mechanism:
+    """The mechanism with these terms, which number the series as `prepared` does, in its best form."""
+    place = prepared.place(target)
+    places = [place, *sorted({cause for term in terms for cause in term.causes} - {place})]
+    names = tuple(prepared.names[each] for each in places)
+    own = tuple(sorted(term.renumbered({each: at for at, each in enumerate(places)}) for term in terms))
+    sample, nothing = _sample(prepared, names, rows), np.zeros(0)
+    factors = factors or Factors.none(len(prepared.names))
+    fits = [
+        _fitted(Mechanism(names, form, own, nothing, 0.0, nothing, factors), sample)
+        for form in _forms(sample, names)
+    ]
+    # Fitted cycles take some of the noise with them, which is no merit of the form.
+    allowance = np.sqrt(1 - min(prepared.transform.freedom[target], 0.5))
+    best, _ = min(fits, key=lambda fit: fit[1] * (1 if fit[0].form.deseasonalised else allowance))
+    if refine_to is not None:
+        best, _ = _fitted(replace(best, terms=_refined(best, sample, refine_to)), sample)
+    return _with_effects(best, sample)
+
+
+def refit(mechanism: Mechanism, prepared: Prepared, rows: Flags | None = None) -> Mechanism:
+    """The same form and terms, on other rows."""
+    sample = _sample(prepared, mechanism.inputs, rows)
+    return _with_effects(_fitted(mechanism, sample)[0], sample)
+
+
+def _sample(prepared: Prepared, names: tuple[str, ...], rows: Flags | None) -> _Sample:
+    target, age = [prepared.place(names[0])], prepared.panel.age
+    seen = prepared.seen[target]
+    scale = row_scale(innovations(prepared.filled[target], seen, age)[0], seen[0], age).astype(np.float64)
+    return _Sample(prepared, Inputs.of(prepared, names), scale if rows is None else scale * rows)
+
+
+def _forms(sample: _Sample, names: tuple[str, ...]) -> Iterator[Form]:
+    """Each series on its own scale; sums, in own units; and products, in logarithms."""
+    values, usual, _ = sample.inputs
+    own = sample.prepared.transform.floor[[sample.prepared.place(name) for name in names]]
+    lowest, units = values.min(1), np.full(len(names), np.nan)
+    choices = [(True, own)]
+    if len(names) > 1:
+        choices += [(True, units)] * (not np.isnan(own).all()) + [(False, units)]
+        logarithms = np.where(lowest > 0, lowest, own)
+        choices += [(False, logarithms)] * (not np.isnan(logarithms[0]))
+    for deseasonalised, floors in choices:
+        left = scaled(values, floors) - (scaled(usual, floors) if deseasonalised else 0)
+        middle = np.median(left, axis=1)
+        tamed = np.array([winsorised(each, winsor_limit(each)) for each in left - middle[:, None]])
+        spreads = tamed.std(1)
+        yield Form(deseasonalised, floors, middle + tamed.mean(1), np.where(spreads > 0, spreads, 1))
+
+
+def _weighted(mechanism: Mechanism, sample: _Sample) -> tuple[Array, Array, Array]:
+    """The design matrix, the target, and each row's scale, which is small where an input is wild."""
+    prepared, (values, usual, seen), scale = sample
+    columns = mechanism.columns(prepared, values, usual)
+    whole = complete(mechanism.terms, seen, prepared.panel.age)
+    scale = scale * whole if np.count_nonzero(scale * whole) >= 0.4 * np.count_nonzero(scale) else scale
+    floor, target = (
+        prepared.transform.floor[prepared.place(mechanism.target)],
+        mechanism.form.standard(values, usual)[0],
+    )
+    if np.isnan(mechanism.form.floors[0]) and not np.isnan(floor):
+        # The noise grows with the level, though the form is a sum.
+        levels = np.maximum(usual[0], floor)
+        scale = scale * np.median(levels) / levels
+    wildest = np.maximum(np.abs(columns).max(0, initial=0), np.abs(target))
+    return columns, target, scale * np.minimum(2 * WINSOR_SPREADS / (wildest + 1e-300), 1) ** 2
+
+
+def _fitted(mechanism: Mechanism, sample: _Sample) -> tuple[Mechanism, float]:
+    """With coefficients; and its mean error on the target's own scale, by which forms are compared."""
+    prepared, (values, usual, _), weights = sample
+    columns, target, scale = _weighted(mechanism, sample)
+    centred = weighted(columns.copy(), scale)
+    fit = regress(weighted(target.copy(), scale), centred)
+    predicted = fit.coefficients @ columns
+    intercept = float((target - predicted) @ scale**2 / max(scale @ scale, 1e-300))
+    length = int(np.clip(np.count_nonzero(scale) // 50, 1, CLUSTER_ROWS))
+    covariance = clustered_covariance(fit, centred, length)
+
+    place = prepared.place(mechanism.target)
+    both = np.array([values[0], mechanism.form.in_units(predicted + intercept, usual[0])])
+    errors = np.abs(np.diff(scaled(both, prepared.transform.floor[[place, place]]), axis=0))[0]
+    error = np.minimum(errors / prepared.transform.spread[place], WINSOR_SPREADS) @ weights
+    return replace(
+        mechanism, coefficients=fit.coefficients, intercept=intercept, covariance=covariance
+    ), float(error)
+
+
+def _refined(mechanism: Mechanism, sample: _Sample, max_lag: int) -> tuple[Term, ...]:
+    offered = moves.nuisance(0, len(mechanism.factors.weights))
+    lines = [term for term in mechanism.terms if term.source]
+    for line in lines:
+        offered |= moves.nearby(line, max(max_lag, 1)) | moves.curves(line)
+        offered |= {
+            (Term(Kind.PRODUCT, other.source, line.lag, line.source),)
+            for other in lines
+            if other < line and other.lag == line.lag
+        }
+    terms = tuple(sorted({*mechanism.terms, *(term for move in offered for term in move)}))
+    columns, target, scale = _weighted(replace(mechanism, terms=terms), sample)
+    columns = weighted(np.vstack([columns, target]), scale)
+    penalties = Penalties(0, min(max(np.count_nonzero(scale), 1), MOST_ROWS), 0, 6)
+    return select(terms, columns @ columns.T, penalties, sorted(offered), (), mechanism.terms)[0]
+
+
+def _with_effects(mechanism: Mechanism, sample: _Sample) -> Mechanism:
+    return replace(
+        mechanism,
+        effects=effects_of(mechanism, sample.prepared, sample.inputs, *_weighted(mechanism, sample)),
+    )

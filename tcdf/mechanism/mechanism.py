@@ -1,0 +1,153 @@
+"""A mechanism: how one series follows from its causes, its own past, the clock and any hidden factors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tcdf.mechanism.factors import Factors
+from tcdf.mechanism.terms import SPANS, Kind, Term, complete, design
+from tcdf.preprocessing.arrays import Array, Flags
+from tcdf.preprocessing.scale import scaled, unscaled
+from tcdf.preprocessing.transform import Prepared
+
+HIDDEN = "(hidden factors)"
+
+
+class Effect(NamedTuple):
+    lag: int
+    sign: int
+    strength: float
+    slope: float
+    slope_low: float
+    slope_high: float
+
+
+class Expectation(NamedTuple):
+    """Each array is (rows,), in the target's units. `expected` is `base` and all the contributions."""
+
+    actual: Array
+    expected: Array
+    """One step ahead. NaN where an input is a gap."""
+    base: Array
+    """What is expected with every input at its usual value for the time."""
+    contributions: dict[str, Array]
+    """By cause. The target's own name holds its own past, and HIDDEN the hidden factors."""
+
+
+class Inputs(NamedTuple):
+    """(inputs, rows) each, in the series' units."""
+
+    values: Array
+    """With gaps bridged."""
+    usual: Array
+    seen: Flags
+
+    @classmethod
+    def of(cls, prepared: Prepared, names: Sequence[str]) -> "Inputs":
+        places = [prepared.place(name) for name in names]
+        values, seen = prepared.panel.values[places], prepared.seen[places]
+        if not seen.all():
+            values = np.where(seen, values, prepared.in_units(prepared.filled[places], places))
+        return cls(values, unscaled(prepared.level[places], prepared.transform.floor[places]), seen)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """How a mechanism reads its inputs. Each array has one value for each input."""
+
+    deseasonalised: bool
+    """Whether inputs are measured from their usual values. If not, the cycles pass along the edges."""
+    floors: Array
+    """Of each input's logarithmic scale, or NaN for its own units."""
+    centres: Array
+    spreads: Array
+
+    def standard(self, values: Array, usual: Array) -> Array:
+        """(inputs, rows) values in the series' units, as the terms read them."""
+        origin = scaled(usual, self.floors) if self.deseasonalised else 0
+        return (scaled(values, self.floors) - origin - self.centres[:, None]) / self.spreads[:, None]
+
+    def in_units(self, target: Array, usual: Array) -> Array:
+        """The inverse of `standard`, for the first input's (rows,) values."""
+        origin = scaled(usual[None], self.floors[:1]) if self.deseasonalised else 0
+        return unscaled(target[None] * self.spreads[0] + self.centres[0] + origin, self.floors[:1])[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Mechanism:
+    inputs: tuple[str, ...]
+    """The target, then its causes. Terms number the series in this order."""
+    form: Form
+    terms: tuple[Term, ...]
+    coefficients: Array
+    intercept: float
+    covariance: Array
+    """Of the coefficients."""
+    factors: Factors
+    effects: Mapping[str, Effect] = field(default_factory=dict)
+    """For each cause, and for the target if its own past is among the terms."""
+    undirected: frozenset[str] = frozenset()
+    """Causes that may as well be effects, or share a hidden cause with the target."""
+
+    @property
+    def target(self) -> str:
+        return self.inputs[0]
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return self.inputs[1:]
+
+    def columns(self, prepared: Prepared, values: Array, usual: Array, *, hidden: bool = True) -> Array:
+        """(terms, rows): the design matrix of (inputs, rows) values in the series' units."""
+        age, factors = prepared.panel.age, np.zeros((len(self.factors.weights), prepared.panel.rows))
+        if hidden and any(term.kind == Kind.FACTOR for term in self.terms):
+            factors[:] = self.factors.scores(prepared.filled, age, prepared.place(self.target))
+        return design(self.terms, self.form.standard(values, usual), age, factors)
+
+    def predict(self, prepared: Prepared) -> Expectation:
+        """`prepared` comes from the transform that this mechanism was fitted on, and may hold any rows."""
+        values, usual, seen = Inputs.of(prepared, self.inputs)
+        resting = self.columns(prepared, usual, usual, hidden=False)
+        moves = self.coefficients[:, None] * (self.columns(prepared, values, usual) - resting)
+        start, moved = self.intercept + self.coefficients @ resting, moves.sum(0)
+        base, expected = (self.form.in_units(each, usual[0]) for each in (start, start + moved))
+        # On a logarithmic scale the causes multiply. The secant shares their joint effect out in proportion.
+        step = np.where(np.abs(moved) > 1e-6, moved, 1e-6)
+        secant = (self.form.in_units(start + step, usual[0]) - base) / step
+        known = np.where(complete(self.terms, seen, prepared.panel.age), 1, np.nan)
+        contributions: dict[str, Array] = {}
+        for term, move in zip(self.terms, moves * (secant * known), strict=True):
+            names = [self.inputs[cause] for cause in term.causes] or [HIDDEN]
+            for name in names:
+                contributions[name] = contributions.get(name, 0) + move / len(names)
+        return Expectation(np.where(seen[0], values[0], np.nan), expected * known, base, contributions)
+
+    def respond(self, prepared: Prepared, causes: Mapping[str, Array]) -> Array:
+        """(rows,): the target had these causes had these values, with its noise kept. It has no gaps."""
+        from scipy.signal import lfilter
+
+        values, usual, _ = Inputs.of(prepared, self.inputs)
+        before, target = self.columns(prepared, values, usual), self.form.standard(values, usual)[0]
+        for place, name in enumerate(self.inputs):
+            if place and name in causes:
+                values[place] = np.where(np.isnan(causes[name]), values[place], causes[name])
+        memory, change = self._memory(), np.zeros(len(target))
+        curved = any(term.kind in (Kind.HINGE, Kind.PRODUCT) and 0 in term.causes for term in self.terms)
+        # The filter carries a change through the linear own past at once. A curved one takes some rounds.
+        for _ in range(12 if curved else 1):
+            due = self.coefficients @ (self.columns(prepared, values, usual) - before) - change
+            change += np.concatenate([lfilter([1], memory, due[rows]) for rows in prepared.panel.entities])
+            values[0] = self.form.in_units(target + change, usual[0])
+        return values[0]
+
+    def _memory(self) -> Array:
+        """The autoregressive polynomial of the target's lines and means."""
+        polynomial = np.zeros(max((term.lag for term in self.terms), default=0) + SPANS[-1] + 1)
+        polynomial[0] = 1
+        for term, coefficient in zip(self.terms, self.coefficients, strict=True):
+            if term.source == 0 and term.kind in (Kind.LINE, Kind.MEAN):
+                span = SPANS[term.detail] if term.kind == Kind.MEAN else 1
+                polynomial[term.lag : term.lag + span] -= coefficient / span
+        return np.trim_zeros(polynomial, "b")

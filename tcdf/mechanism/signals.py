@@ -1,0 +1,76 @@
+"""The prepared series as the screen reads them, and the weight of each row in a target's fits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tcdf.mechanism.factors import Factors
+from tcdf.mechanism.least_squares import weighted
+from tcdf.mechanism.terms import Kind, Term, design, lagged
+from tcdf.preprocessing.arrays import Array, Flags, Floats, Places, unit
+from tcdf.preprocessing.gaps import innovations
+from tcdf.preprocessing.transform import Prepared
+
+# A row counts for less once the rows this near it have this many times the usual variance.
+VOLATILITY_ROWS, VOLATILE = 8, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    views: Floats
+    """(3, series, rows): the values with gaps bridged, their innovations, and their sizes."""
+    seen: Flags
+    """(series, rows)"""
+    age: Places
+    factors: Factors
+
+    @classmethod
+    def of(cls, prepared: Prepared, factors: Factors | None = None) -> Self:
+        filled, seen, age = prepared.filled, prepared.seen, prepared.panel.age
+        views = np.array([filled, innovations(filled, seen, age), unit(np.minimum(np.abs(filled), 2))])
+        return cls(views, seen, age, factors or Factors.none(len(filled)))
+
+    @property
+    def values(self) -> Floats:
+        return self.views[0]
+
+    @property
+    def innovations(self) -> Floats:
+        return self.views[1]
+
+    def columns(self, terms: Sequence[Term], scale: Floats) -> Array:
+        """(terms, rows): the design matrix, centred, times each row's `scale`. It serves one target."""
+        left_out = next((term.source for term in terms if term.kind == Kind.FACTOR), None)
+        factors = None if left_out is None else self.factors.scores(self.values, self.age, left_out)
+        return weighted(design(terms, self.values, self.age, factors), scale)
+
+    def scale_of(self, target: int) -> Floats:
+        return row_scale(self.innovations[target], self.seen[target], self.age)
+
+    def shared_rows(self, target: int) -> Places:
+        """(series,): in how many rows each series and the target are both known."""
+        return np.bitwise_count(self._seen_bits & self._seen_bits[target]).sum(1, dtype=np.intp)
+
+    @cached_property
+    def _seen_bits(self) -> np.ndarray:
+        return np.packbits(self.seen, axis=1)
+
+
+def row_scale(innovations: Floats, seen: Flags, age: Places) -> Floats:
+    """(rows,): the square root of each row's weight in a target's fits.
+
+    It is 0 where the target is missing, or its last value is (unless that would leave few rows). It is
+    below 1 in volatile stretches, or a few bursts would count for more than all the other rows.
+    """
+    following = seen & lagged(seen, 1, age) & (age > 0)
+    rows = following if following.sum() >= 0.3 * seen.sum() else seen
+    around = np.r_[np.ones(VOLATILITY_ROWS), 0, np.ones(VOLATILITY_ROWS)]
+    squares, counts = (
+        np.convolve(part, around)[VOLATILITY_ROWS:-VOLATILITY_ROWS] for part in (innovations**2 * rows, rows)
+    )
+    variance = squares / counts.clip(1)
+    usual = max(VOLATILE * np.median(variance[rows]), 0.1) if rows.any() else 1
+    return (rows * np.sqrt(usual / np.maximum(variance, usual))).astype(np.float32)

@@ -1,0 +1,1 @@
+"""One fitted transform, from a panel to series that can be compared."""
