@@ -65,9 +65,11 @@ class DaskSettings(Settings):
     address: Annotated[str, AfterValidator(_address)] | None = None
     """A running scheduler. Without one, a cluster is started on this machine for each run."""
     workers: PositiveInt | None = None
-    """The worker processes of that local cluster. By default one a core, up to 8, or one a GPU."""
+    """The worker processes of that local cluster. By default one a core, up to 8, and one a GPU."""
     wait: Period = timedelta(minutes=2)
-    """How long to wait for a cluster that has no workers at all."""
+    """How long to wait for a cluster that has no running workers."""
+    stall: Period = timedelta(hours=2)
+    """A stage fails when none of its batches has finished for this long."""
 
 
 class CheckedSchedule(Schedule):
