@@ -10,7 +10,10 @@ RUN pip install --no-cache-dir --constraint /usr/src/tcdf/constraints.txt "/usr/
     && useradd --create-home --uid 1000 tcdf \
     && install -d -o tcdf /home/tcdf/.prefect /home/tcdf/.numba /data /data/graphs
 
+# The two MALLOC limits replace Dask's, under which glibc hands each large array back to the system.
 ENV DO_NOT_TRACK=1 \
+    MALLOC_MMAP_THRESHOLD_=33554432 \
+    MALLOC_TRIM_THRESHOLD_=67108864 \
     NUMBA_CACHE_DIR=/home/tcdf/.numba \
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY=false \
     PREFECT_SERVER_ANALYTICS_ENABLED=false

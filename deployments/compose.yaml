@@ -1,16 +1,15 @@
 # A Prefect server, a Dask cluster and `tcdf serve` on one machine. See docs/operations.md.
 #
+#   export PREFECT_AUTH=admin:$(openssl rand -hex 16)
 #   LAKE=/path/to/metrics docker compose -f deployments/compose.yaml up --build
 #
-# Dask has no authentication, so it stays on this file's own network. Only Prefect's UI is published,
-# on the host's loopback.
+# Dask stays on this file's own network. Only Prefect's UI is published, on the host's loopback.
+# Whoever can call Prefect can have code run, so it asks for PREFECT_AUTH, which is user:password.
 name: tcdf
 
 x-tcdf: &tcdf
   image: tcdf
-  build:
-    context: ..
-    dockerfile: deployments/Dockerfile
+  pull_policy: never # The service `prefect` builds it.
   init: true
   restart: unless-stopped
 
@@ -18,6 +17,7 @@ x-reader: &reader
   <<: *tcdf
   environment:
     PREFECT_API_URL: http://prefect:4200/api
+    PREFECT_API_AUTH_STRING: &auth ${PREFECT_AUTH:?Set PREFECT_AUTH to user:password}
     # Passed on from the shell where they are set.
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
@@ -29,8 +29,13 @@ x-reader: &reader
 services:
   prefect:
     <<: *tcdf
+    build:
+      context: ..
+      dockerfile: deployments/Dockerfile
+    pull_policy: build
     command: prefect server start --host 0.0.0.0
     environment:
+      PREFECT_SERVER_API_AUTH_STRING: *auth
       PREFECT_SERVER_UI_API_URL: http://127.0.0.1:4200/api
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /home/tcdf/.prefect/ui
       PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200
@@ -49,7 +54,8 @@ services:
 
   worker:
     <<: *reader
-    command: dask worker tcp://scheduler:8786 --nthreads 1 --no-dashboard
+    # Dask's default limit is one core's share of the memory, at which a worker would pause.
+    command: dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit 0 --no-dashboard
     deploy:
       replicas: 2
     volumes:

@@ -1,8 +1,9 @@
-# A Dask scheduler and GPU workers, one a card. The nodes need NVIDIA's device plugin.
+# A Dask scheduler, CPU workers, and GPU workers, one a card. The nodes need NVIDIA's device plugin.
 # Push the image of the Dockerfile, put its name below, and set in the config:
 #
-#   device: cuda
 #   dask: {address: "tcp://tcdf-scheduler:8786"}
+#
+# The pod's memory limit is the only one. Dask's default is its threads' share of the node's cores.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,7 +22,7 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: scheduler
-          image: tcdf:0.1.0
+          image: tcdf:0.2.0
           args: [dask, scheduler, --no-dashboard]
           ports:
             - containerPort: 8786
@@ -43,6 +44,31 @@ spec:
 apiVersion: apps/v1
 kind: Deployment
 metadata:
+  name: tcdf-cpu-worker
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: tcdf, role: cpu-worker}
+  template:
+    metadata:
+      labels: {app: tcdf, role: cpu-worker}
+    spec:
+      automountServiceAccountToken: false
+      securityContext: {runAsNonRoot: true}
+      containers:
+        - name: worker
+          image: tcdf:0.2.0
+          args: [dask, worker, "tcp://tcdf-scheduler:8786", --nthreads, "4", --memory-limit, "0", --no-dashboard]
+          envFrom:
+            # The lake's credentials, since workers read its files.
+            - secretRef: {name: tcdf-lake, optional: true}
+          resources:
+            requests: {cpu: "4", memory: 8Gi}
+            limits: {memory: 16Gi}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
   name: tcdf-gpu-worker
 spec:
   replicas: 2
@@ -58,11 +84,10 @@ spec:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       containers:
         - name: worker
-          image: tcdf:0.1.0
+          image: tcdf:0.2.0
           # The pod sees only its own card, and GPU=1 gives that card one batch at a time.
-          args: [dask, worker, "tcp://tcdf-scheduler:8786", --nthreads, "1", --resources, GPU=1, --no-dashboard]
+          args: [dask, worker, "tcp://tcdf-scheduler:8786", --nthreads, "1", --memory-limit, "0", --resources, GPU=1, --no-dashboard]
           envFrom:
-            # The lake's credentials, since workers read its files.
             - secretRef: {name: tcdf-lake, optional: true}
           resources:
             requests: {cpu: "2", memory: 8Gi}
@@ -77,7 +102,7 @@ spec:
   podSelector:
     matchExpressions:
       - {key: app, operator: In, values: [tcdf]}
-      - {key: role, operator: In, values: [scheduler, worker]}
+      - {key: role, operator: In, values: [scheduler, cpu-worker, worker]}
   policyTypes: [Ingress]
   ingress:
     - from:

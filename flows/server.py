@@ -1,6 +1,7 @@
 """A Prefect server: the user's own, or one on loopback that lives no longer than this process."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -11,10 +12,16 @@ import httpx
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_URL,
+    get_current_settings,
+    temporary_settings,
+)
 
 from tcdf.errors import TcdfError
-from tcdf.redaction import redact
+from tcdf.redaction import keep_secret, redact
+from tcdf.tasks.environment import restoring
 
 _START_SECONDS = 300
 
@@ -28,18 +35,22 @@ def prefect_server(*, scheduling: bool = False) -> Iterator[None]:
     if get_current_settings().api.url:
         yield
         return
+    # Other users of this machine reach its loopback too, and whoever can call the API can have code run.
+    password = f"tcdf:{keep_secret(secrets.token_urlsafe())}"
     # Requests queue on this socket until the server is up, and no other program can take the port first.
     with socket.create_server(("127.0.0.1", 0)) as listener:
         origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "tcdf.flows.server_process", str(listener.fileno())],
-            env=os.environ | _server_environment(origin, scheduling),
+            env=os.environ | _server_environment(origin, password, scheduling),
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
             start_new_session=True,  # Ctrl-C must leave it up until the run's end is recorded.
         )
-    os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
-    with process, temporary_settings({PREFECT_API_URL: f"{origin}/api"}):
+    settings = {PREFECT_API_URL: f"{origin}/api", PREFECT_API_AUTH_STRING: password}
+    with process, temporary_settings(settings), restoring("no_proxy"):
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+        os.environ["no_proxy"] = exempt if exempt == "*" else f"127.0.0.1,{exempt}"
         try:
             yield
         finally:
@@ -47,9 +58,10 @@ def prefect_server(*, scheduling: bool = False) -> Iterator[None]:
             EventsWorker.drain_all(timeout=5)
 
 
-def _server_environment(origin: str, scheduling: bool) -> dict[str, str]:
+def _server_environment(origin: str, password: str, scheduling: bool) -> dict[str, str]:
     return {
         "PREFECT__SERVER_EPHEMERAL": "" if scheduling else "1",
+        "PREFECT_SERVER_API_AUTH_STRING": password,
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         # By default any web page that the user has open could call the API.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin,

@@ -1,30 +1,27 @@
 """The Dask cluster: the user's own, or one started on loopback for as long as it is needed."""
 
 import logging
-import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from importlib import import_module
 from typing import Any
 
-import dask.system
-from distributed import Nanny, Scheduler, SpecCluster, fire_and_forget
 from prefect_dask.client import PrefectDaskClient
 
 from tcdf.config import Config
 from tcdf.errors import InputError, TcdfError, TransientError
-from tcdf.network.devices import resolve
+from tcdf.tasks.local_cluster import CPU, GPU, local_workers, start_cluster
 from tcdf.versions import versions
 
-GPU = "GPU"
-LOOPBACK = "127.0.0.1"
-_MOST_LOCAL_WORKERS = 8
 _CONNECT_SECONDS = 15
+# A scheduler that is passing a large panel on is slow to answer. One that is frozen never does.
+_ANSWER_SECONDS = 120
 # Tasks travel as pickles of these libraries' objects, and results must not depend on the worker.
 _MUST_MATCH = ("tcdf", "code", "prefect")
 
+Workers = dict[str, dict[str, Any]]
+"""What the scheduler knows of each worker, by its address."""
 _shared: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
@@ -43,7 +40,7 @@ def connect(config: Config) -> Iterator["Cluster"]:
 def probe(config: Config) -> str:
     """A sentence on the cluster that a run would use. Raises what the run would raise."""
     if config.dask.address is None:
-        return f"A local cluster of {len(_local_workers(config))} workers is started for each run."
+        return f"A local cluster of {len(local_workers(config))} workers is started for each run."
     with connect(config) as cluster:
         cluster.check()
         workers = cluster.workers(gpu=cluster.uses_gpu)
@@ -63,14 +60,14 @@ class Cluster:
     def client(self) -> PrefectDaskClient:
         if self._client is None or self._client.status != "running":
             address = self._config.dask.address
-            self._client = self._join(address) if address else self._start()
+            self._client = self._join(address) if address else start_cluster(self._config, self._stack)
         return self._client
 
     def start_early(self) -> None:
         """Start a local cluster while the server is still starting, unless it must inherit its secrets."""
         if not (self._config.dask.address or self._config.secrets):
             with suppress(TcdfError):  # The flow meets the same fault, and reports it.
-                self._client = self._start()
+                self._client = start_cluster(self._config, self._stack)
 
     def _join(self, address: str) -> PrefectDaskClient:
         try:
@@ -83,59 +80,78 @@ class Cluster:
         self._stack.callback(client.close)
         return client
 
-    def _start(self) -> PrefectDaskClient:
-        scheduler = {"host": LOOPBACK, "port": 0, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-        workers = {
-            number: {"cls": _PromptNanny, "options": options}
-            for number, options in enumerate(_local_workers(self._config))
-        }
-        cluster = SpecCluster(
-            workers, {"cls": Scheduler, "options": scheduler}, silence_logs=logging.CRITICAL
-        )
-        self._stack.enter_context(cluster)
-        client = PrefectDaskClient(cluster, set_as_default=False)
-        self._stack.callback(client.close)
-        client.forward_logging("tcdf", logging.WARNING)
-        for address in client.nthreads():
-            fire_and_forget(
-                client.submit(_load_code, workers=[address], allow_other_workers=True, pure=False)
-            )
-        return client
-
     def workers(self, *, gpu: bool = False) -> dict[str, int]:
-        """Each fit worker's address, and how many tasks it runs at once. Waits while there is none."""
+        """Each running worker for this kind of work, and how many tasks it runs at once. Waits for one."""
         deadline = time.monotonic() + self._config.dask.wait.total_seconds()
-        while not (found := self._slots(gpu)):
+        while not (found := _slots(known := self._known(), gpu)):
             if time.monotonic() > deadline:
-                raise TcdfError(
-                    f"The Dask cluster has had no {'GPU ' * gpu}workers for {self._config.dask.wait}. "
-                    "Start some, or raise dask.wait."
-                )
+                raise self._no_workers(known, gpu)
             time.sleep(0.2)
         return found
 
-    def _slots(self, gpu: bool) -> dict[str, int]:
-        with lost_connection():
-            known = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
-        slots = {address: worker["nthreads"] for address, worker in known.items()}
+    def placement(self, *, gpu: bool) -> dict[str, Any]:
+        """Options for `Client.submit` that keep a task to the workers for its kind of work."""
         if gpu:
-            cards = {address: int(worker["resources"].get(GPU, 0)) for address, worker in known.items()}
-            return {address: min(count, slots[address]) for address, count in cards.items() if count}
-        return slots
+            return {"resources": {GPU: 1}}
+        if not self._config.dask.address:
+            return {"resources": {CPU: 1}}
+        known = self._known()
+        others = [address for address, worker in known.items() if not _cards(worker)]
+        # A restarted worker has a new address, so this can be no more than a preference.
+        return {"workers": others, "allow_other_workers": True} if 0 < len(others) < len(known) else {}
+
+    def watchdog(self, *, gpu: bool) -> Callable[[], None]:
+        """A function to call while waiting for a batch. It raises where Dask would wait for ever."""
+        settings = self._config.dask
+        began = alive = time.monotonic()
+
+        def watch() -> None:
+            nonlocal alive
+            known, now = self._known(), time.monotonic()
+            # A paused worker finishes what it has begun, and may then go on.
+            is_busy = any(worker["metrics"]["task_counts"].get("executing") for worker in known.values())
+            if is_busy or (_slots(known, gpu) and not _paused(known)):
+                alive = now
+            if now - alive > settings.wait.total_seconds():
+                raise self._no_workers(known, gpu)
+            if now - began > settings.stall.total_seconds():
+                raise TcdfError(
+                    f"No batch has finished for {settings.stall}. See the Dask workers' logs. "
+                    "If a batch does take that long, raise dask.stall."
+                )
+
+        return watch
+
+    def _known(self) -> Workers:
+        with lost_connection():
+            asked = self.client.scheduler.identity
+            return self.client.sync(asked, n_workers=-1, callback_timeout=_ANSWER_SECONDS)["workers"]
+
+    def _no_workers(self, known: Workers, gpu: bool) -> TcdfError:
+        if paused := _paused(known):
+            return TcdfError(
+                f"The Dask worker at {paused[0]} is paused at its memory limit of "
+                f"{(known[paused[0]]['memory_limit'] or 0) / 2**20:,.0f} MiB, and the run cannot go on. "
+                "Start the workers with a higher --memory-limit, or 0 for none."
+            )
+        return TcdfError(
+            f"The Dask cluster has had no {'GPU ' * gpu}workers for {self._config.dask.wait}. "
+            "Start some, or raise dask.wait."
+        )
 
     def check(self) -> None:
         """Refuse a cluster that runs other code, or lacks the GPU that tasks would wait for."""
         device = self._config.device
-        if device.startswith("cuda") and not self._slots(gpu=True):
+        if device.startswith("cuda") and not any(map(_cards, self._known().values())):
             raise InputError(
                 f"device is {device}, and no worker of the Dask cluster has a GPU. "
                 "Start one for each card with `dask worker --resources GPU=1`, or set device: cpu."
             )
-        workers = self.workers()
-        self.uses_gpu = device not in ("cpu", "torch") and bool(self._slots(gpu=True))
+        self.workers()
+        self.uses_gpu = device not in ("cpu", "torch") and bool(_slots(self._known(), gpu=True))
         if self._config.dask.address:
             with lost_connection():
-                self._check_code(list(workers))
+                self._check_code(list(self._known()))
 
     def _check_code(self, workers: list[str]) -> None:
         try:
@@ -147,6 +163,24 @@ class Cluster:
             ) from None
         for address, theirs in answers.items():
             _compare_versions(address, theirs)
+
+
+def _slots(known: Workers, gpu: bool) -> dict[str, int]:
+    """Work that needs no card goes to a worker that has one only where there is no other."""
+    running = {address: worker for address, worker in known.items() if worker["status"] == "running"}
+    cards = {address: min(_cards(worker), worker["nthreads"]) for address, worker in running.items()}
+    if gpu:
+        return {address: count for address, count in cards.items() if count}
+    chosen = [address for address in running if not cards[address]] or running
+    return {address: running[address]["nthreads"] for address in chosen}
+
+
+def _cards(worker: dict[str, Any]) -> int:
+    return int(worker["resources"].get(GPU, 0))
+
+
+def _paused(known: Workers) -> list[str]:
+    return [address for address, worker in known.items() if worker["status"] == "paused"]
 
 
 @contextmanager
@@ -169,40 +203,3 @@ def _compare_versions(address: str, theirs: dict[str, str]) -> None:
         raise TcdfError(f"{message} Install the same versions on both sides.")
     if differing:
         logging.getLogger("tcdf").warning("%s Results may differ in their last digits.", message)
-
-
-class _PromptNanny(Nanny):
-    """A worker has nothing to save, so one that is in the middle of a batch is not waited for."""
-
-    async def close(self, timeout: float = 1, reason: str = "nanny-close") -> Any:  # type: ignore[override]
-        with suppress(TimeoutError):  # It has been killed by then, and a busy machine is slow to say so.
-            return await super().close(timeout, reason)
-
-
-def _local_workers(config: Config) -> list[dict[str, Any]]:
-    """One worker for each GPU, which sees only its own card, or else the cores shared among a few."""
-    # Dask's memory limit would kill a worker for holding a panel that the machine has room for.
-    options: dict[str, Any] = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0", "memory_limit": 0}
-    options |= {"silence_logs": logging.CRITICAL, "nthreads": 1}
-    device = resolve(config.device)
-    if device.startswith("cuda"):
-        options |= {"resources": {GPU: 1}}
-        if config.device.startswith("cuda:"):
-            return [options]
-        return [options | {"env": {"CUDA_VISIBLE_DEVICES": card}} for card in _cards()[: config.dask.workers]]
-    if config.dask.workers:
-        return [options] * config.dask.workers
-    count = min(dask.system.CPU_COUNT, _MOST_LOCAL_WORKERS)
-    return [options | {"nthreads": dask.system.CPU_COUNT // count}] * count
-
-
-def _cards() -> list[str]:
-    import torch
-
-    count = torch.cuda.device_count()
-    return (os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))).split(",")[:count]
-
-
-def _load_code() -> None:
-    """Workers import while the lake is still being read."""
-    import_module("tcdf.flows.nightly")

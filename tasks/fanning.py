@@ -1,6 +1,5 @@
 """Fan work out over the cluster in batches, and keep each finished batch for a rerun."""
 
-import ctypes
 import math
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
@@ -19,7 +18,8 @@ from prefect.settings import get_current_settings
 
 from tcdf.errors import TcdfError, TransientError
 from tcdf.store.checkpoints import finished_batches, save_batch
-from tcdf.tasks.cluster import GPU, LOOPBACK, lost_connection
+from tcdf.tasks.cluster import lost_connection
+from tcdf.tasks.local_cluster import LOOPBACK
 from tcdf.tasks.night import Night
 from tcdf.tasks.stage import UNCACHED, report_progress
 from tcdf.versions import versions
@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 # A task costs more than a small target does, and a GPU is only busy with many targets at once.
 _LARGEST_BATCH = {False: 128, True: 2048}
 _MOST_ROUNDS = {False: 4, True: 1}
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_WATCH_SECONDS = 1
 
 
 def fan_out(
@@ -47,7 +47,7 @@ def fan_out(
 
     `job` goes to each worker once. `key` must stand for all the data and settings in it. With a key, results
     are files by name, and batches that an earlier attempt finished on the same code are not done again.
-    `gpu` asks for GPU workers where the night uses them.
+    `gpu` asks for GPU workers where the night uses them. Other work stays off them.
     """
     results: list[Any] = []
     done: set[str] = set()
@@ -87,7 +87,7 @@ def _computed(
     if not items:
         return
     workers = night.cluster.workers(gpu=gpu)
-    client = night.cluster.client
+    client, placement = night.cluster.client, night.cluster.placement(gpu=gpu)
     pending: dict[Future, list[str]] = {}
     finished: SimpleQueue[Future] = SimpleQueue()
     runner = Task(_run_batch, name=label.lower(), **UNCACHED) if _reach_prefect(workers) else _run_batch
@@ -96,20 +96,24 @@ def _computed(
         with lost_connection():
             parcel, receipts = _send(client, _Parcel(work, job, code), workers)
             for batch, receipt in zip(batches(items, len(receipts), gpu), cycle(receipts)):
-                options = {"key": _key(label.lower()), "resources": {GPU: 1} if gpu else None}
+                options = {"key": _key(label.lower()), **placement}
                 future = night.flow_context.run(client.submit, runner, parcel, batch, receipt, **options)
                 future.add_done_callback(finished.put)
                 pending[future] = batch
         while pending:
-            try:
-                future = finished.get(timeout=2)
-            except Empty:
-                night.cluster.workers(gpu=gpu)  # With none left, the scheduler would wait for ever.
-            else:
-                yield pending.pop(future), _result(future)
+            future = _next_finished(finished, night.cluster.watchdog(gpu=gpu))
+            yield pending.pop(future), _result(future)
     finally:
         for future in pending:
             future.release()
+
+
+def _next_finished(finished: SimpleQueue[Future], watch: Callable[[], None]) -> Future:
+    while True:
+        try:
+            return finished.get(timeout=_WATCH_SECONDS)
+        except Empty:
+            watch()
 
 
 def _send(client: Client, parcel: "_Parcel", workers: dict[str, int]) -> tuple[Future, list[Future]]:
@@ -118,8 +122,9 @@ def _send(client: Client, parcel: "_Parcel", workers: dict[str, int]) -> tuple[F
     As a task's result, the parcel is made again if its holders die. Scattered data would be lost, and a
     broadcast never returns if a worker dies during it.
     """
+    anywhere: dict[str, Any] = {"workers": list(workers), "allow_other_workers": True}
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-        shared = client.submit(cloudpickle.loads, cloudpickle.dumps(parcel), key=_key("parcel"))
+        shared = client.submit(cloudpickle.loads, cloudpickle.dumps(parcel), key=_key("parcel"), **anywhere)
     receipts = {
         address: client.submit(bool, shared, key=_key("receipt"), workers=[address], allow_other_workers=True)
         for address in workers
@@ -163,15 +168,4 @@ class _Parcel:
 def _run_batch(parcel: _Parcel, batch: list[str], receipt: bool) -> Any:
     if parcel.code not in (None, versions()["code"]):
         raise TcdfError("A Dask worker that joined during the run has another build of tcdf. Replace it.")
-    _reuse_freed_memory()
     return parcel.work(parcel.job, batch)
-
-
-def _reuse_freed_memory() -> None:
-    """Dask has glibc hand each array over 128 KiB back to the system, which slows a batch by a third.
-
-    These are the limits that glibc reaches by itself in any other process.
-    """
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)

@@ -12,11 +12,13 @@ from urllib.parse import unquote, urlsplit
 from obstore import exceptions
 from obstore.store import LocalStore, ObjectStore, from_url
 
+from tcdf.credentials import FAILED, sign_in
 from tcdf.errors import InputError, TcdfError, TransientError
 from tcdf.redaction import has_credentials, redact
 
 SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss")
-_AWS_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SKIP_SIGNATURE")
+_NOT_SIGNED_IN = "Error performing token request|Unable to (open|decode) service account|Azure CLI"
+_REFUSED = "401 Unauth|403 Forbidden|Permission denied|Read-only|<Code>(Expired|Invalid)Token"
 
 
 def is_remote(uri: str) -> bool:
@@ -48,16 +50,13 @@ def absolute(uri: str | os.PathLike[str], base: str = ".") -> str:
 
 
 def open_store(uri: str | os.PathLike[str], *, create: bool = False) -> ObjectStore:
-    """The objects under a folder or a bucket's prefix. Credentials come from the environment.
+    """The objects under a folder or a bucket's prefix.
 
     A local folder that does not exist raises FileNotFoundError, unless `create` makes it.
     """
     uri = absolute(uri)
-    if uri.startswith("s3"):
-        _prepare_s3()
     if is_remote(uri):
-        # A request is retried briefly. A longer outage is met by retrying the whole stage.
-        return from_url(uri, retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=90)})
+        return _open_bucket(uri)
     if create:
         Path(uri).mkdir(parents=True, exist_ok=True)
     if not Path(uri).exists():
@@ -67,21 +66,23 @@ def open_store(uri: str | os.PathLike[str], *, create: bool = False) -> ObjectSt
     return LocalStore(uri, automatic_cleanup=True)
 
 
-def _prepare_s3() -> None:
-    """Settle here what obstore would refuse, or would search for until it timed out."""
-    if (os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")).startswith("http:"):
+def _open_bucket(uri: str) -> ObjectStore:
+    options = sign_in(uri.partition("://")[0])
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")
+    if uri.startswith("s3") and options.get("endpoint", endpoint).startswith("http:"):
         # As a client option, this would displace the environment's others, such as AWS_TIMEOUT.
         os.environ.setdefault("AWS_ALLOW_HTTP", "true")
-    if any(name in os.environ for name in _AWS_CREDENTIALS):
-        return
-    if "AWS_PROFILE" in os.environ:
-        raise InputError(
-            "AWS_PROFILE is set, and profiles are not read. "
-            'Export its keys first: eval "$(aws configure export-credentials --format env)"'
+    try:
+        # A request is retried briefly. A longer outage is met by retrying the whole stage.
+        return from_url(
+            uri, retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=90)}, **options
         )
-    in_container = any(name.startswith("AWS_CONTAINER_CREDENTIALS") for name in os.environ)
-    if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true" and not in_container:
-        raise InputError("There are no S3 credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
+    except exceptions.BaseError as error:
+        raise InputError(f"The credentials or settings for {uri} are wrong: {_detail(error):.300}") from None
+
+
+def _detail(error: Exception) -> str:
+    return redact(" ".join(str(error).partition("Debug source")[0].split()))
 
 
 @contextmanager
@@ -93,7 +94,11 @@ def bucket_errors(uri: str) -> Iterator[None]:
     try:
         yield
     except (exceptions.BaseError, OSError) as error:
-        detail = redact(" ".join(str(error).partition("Debug source")[0].split()))
+        detail = _detail(error)
+        if FAILED in detail:
+            raise InputError(detail[detail.index(FAILED) :]) from None
+        if re.search(_NOT_SIGNED_IN, detail):
+            raise InputError(f"The credentials for {uri} were not accepted: {detail:.300}") from None
         if re.search("NoSuchBucket|ContainerNotFound", detail):
             raise InputError(f"The bucket of {uri} does not exist. Create it, or correct its name.") from None
         if isinstance(error, FileNotFoundError):
@@ -103,9 +108,7 @@ def bucket_errors(uri: str) -> Iterator[None]:
 
 def _classified(error: Exception, uri: str, detail: str) -> TcdfError:
     refusals = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError, PermissionError)
-    if isinstance(error, refusals) or re.search(
-        "401 Unauth|403 Forbidden|Permission denied|Read-only", detail
-    ):
+    if isinstance(error, refusals) or re.search(_REFUSED, detail):
         return TcdfError(f"Access to {uri} was refused. Check the credentials and their rights.")
     if re.search("No space left|quota exceeded|File too large", detail):
         return TcdfError(f"The disk under {uri} is full. Free some space, or run tcdf prune.")

@@ -55,6 +55,7 @@ def own_prefect_server(home):
 
         with temporary_settings({PREFECT_API_URL: None, PREFECT_HOME: home}), prefect_server(scheduling=True):
             patch.setenv("PREFECT_API_URL", get_current_settings().api.url)
+            patch.setenv("PREFECT_API_AUTH_STRING", get_current_settings().api.auth_string.get_secret_value())
             wait_for_server()
             yield get_current_settings().api.url
 

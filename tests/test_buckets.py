@@ -40,7 +40,7 @@ def test_a_missing_bucket_is_not_an_empty_one(s3_bucket):
 
 def test_missing_credentials_are_named(s3_bucket, monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    with pytest.raises(InputError, match="no S3 credentials"):
+    with pytest.raises(InputError, match="No credentials could be had for S3"):
         open_store(s3_bucket)
 
 

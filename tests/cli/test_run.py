@@ -33,6 +33,6 @@ def test_a_prefect_server_that_is_down_is_reported_without_its_password(write_co
 def test_every_command_gets_its_credentials_from_blocks(prefect_server, s3_bucket, write_config, monkeypatch):
     Secret(value="key-id-of-the-tests").save("bucket-key-id", overwrite=True)
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    assert "no S3 credentials" in CliRunner().invoke(main, ["prune", write_config(store=s3_bucket)]).output
+    assert "No credentials" in CliRunner().invoke(main, ["prune", write_config(store=s3_bucket)]).output
     config = write_config(store=s3_bucket, secrets={"AWS_ACCESS_KEY_ID": "bucket-key-id"})
     assert "Deleted 0 runs" in CliRunner().invoke(main, ["prune", config]).output

@@ -1,6 +1,7 @@
 """`tcdf serve` and deployments/, each up to a scheduled run that publishes."""
 
 import os
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from prefect.states import Scheduled
 from prefect.workers.process import ProcessWorker
 
 from tcdf.config import load_config
+from tcdf.documents import parse_yaml
 from tcdf.flows.serving import deployment_name
 from tcdf.store.runs import Store
 from tests.flows.test_processes import alive
@@ -82,3 +84,17 @@ def test_the_example_config_is_valid(request):
     assert (
         load_config(request.config.rootpath / "deployments/tcdf.yaml").dask.address == "tcp://scheduler:8786"
     )
+
+
+def test_no_shipped_worker_gets_dasks_default_memory_limit(request):
+    root = request.config.rootpath
+    texts = [path.read_text() for path in (*root.glob("deployments/*"), root / "docs/operations.md")]
+    commands = re.findall(r"dask,? worker,? .?tcp:.*", "".join(texts))
+    assert len(commands) >= 5
+    assert all("--memory-limit" in command for command in commands)
+
+
+def test_compose_builds_its_one_image_once(request):
+    services = parse_yaml((request.config.rootpath / "deployments/compose.yaml").read_text(), "")["services"]
+    assert {service["image"] for service in services.values()} == {"tcdf"}
+    assert sum("build" in service for service in services.values()) == 1

@@ -1,18 +1,50 @@
+import os
+
+import httpx
 import pytest
 import torch
+from distributed import Client, Security
 
 from tcdf.config import load_config
 from tcdf.errors import InputError, TcdfError
-from tcdf.tasks import cluster
+from tcdf.tasks import cluster, local_cluster
 from tests.services import free_port, own_dask_cluster
 
 
-def test_each_local_gpu_gets_a_worker_that_sees_only_it(write_config, monkeypatch):
+@pytest.mark.parametrize("cores", [1, 12, 32])
+def test_all_cores_work_beside_one_worker_for_each_card(write_config, monkeypatch, cores):
+    monkeypatch.setattr(local_cluster, "resolve", lambda device: "cuda")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("dask.system.CPU_COUNT", cores)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
-    workers = cluster._local_workers(load_config(write_config(device="cuda")))
-    assert [worker["env"]["CUDA_VISIBLE_DEVICES"] for worker in workers] == ["4", "6"]
-    assert all(worker["resources"] == {"GPU": 1} and worker["nthreads"] == 1 for worker in workers)
+    *others, first, second = local_cluster.local_workers(load_config(write_config()))
+    assert [worker["env"]["CUDA_VISIBLE_DEVICES"] for worker in (first, second)] == ["4", "6"]
+    assert first["resources"] == second["resources"] == {"GPU": 1}
+    assert sum(worker["nthreads"] for worker in others) == cores
+    assert {worker["env"]["CUDA_VISIBLE_DEVICES"] for worker in others} == {""}
+
+
+def test_a_local_cluster_lets_no_stranger_in_and_keeps_each_task_to_its_workers(write_config, monkeypatch):
+    def card(_):
+        return os.environ["CUDA_VISIBLE_DEVICES"], os.environ.get("MALLOC_TRIM_THRESHOLD_")
+
+    monkeypatch.setattr(local_cluster, "resolve", lambda device: "cuda")
+    monkeypatch.setattr(local_cluster, "_cards", lambda: ["7"])
+    for name in ("OMP_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"):
+        monkeypatch.delenv(name, raising=False)
+    before = dict(os.environ)
+    with cluster.connect(load_config(write_config(dask={"workers": 1}))) as local:
+        client = local.client
+        assert dict(os.environ) == before
+        for gpu, seen in ((True, "7"), (False, "")):
+            futures = [client.submit(card, n, pure=False, **local.placement(gpu=gpu)) for n in range(20)]
+            assert set(client.gather(futures)) == {(seen, None)}
+        address = client.scheduler.address
+        for stranger, security in ((address, Security.temporary()), (address.replace("tls", "tcp"), None)):
+            with pytest.raises(OSError):
+                Client(stranger, security=security, timeout=0.5, set_as_default=False)
+        pages = f"http://127.0.0.1:{client.scheduler_info()['services']['dashboard']}"
+        assert httpx.get(f"{pages}/json/identity.json", trust_env=False).status_code == 404
 
 
 def test_a_local_gpu_that_is_not_there(write_config):

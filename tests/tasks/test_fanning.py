@@ -24,7 +24,7 @@ def fan(prefect_server, dask_address, write_config):
     """Fans `work` out in a stage of a real flow. Gives the night, and who did each item."""
 
     def fan(work, job=None, *, key="key", gpu=False, **keys):
-        config = write_config(dask={"address": dask_address}, **keys)
+        config = write_config(dask={"address": dask_address} | keys.pop("dask", {}), **keys)
         staged = stage("work")(lambda night: fan_out(night, work, job, ITEMS, label="Work", key=key, gpu=gpu))
 
         @flow
@@ -101,6 +101,8 @@ def test_gpu_work_goes_only_to_workers_with_the_resource(fan, dask_address, tmp_
         with dask_worker(dask_address, tmp_path, "--no-nanny", "--resources", "GPU=1") as worker:
             client.wait_for_workers(3, timeout=60)
             assert set(fan(work, gpu=True, device="cuda")[1].values()) == {b"%d" % worker.pid}
+            _, doers = fan(work)
+            assert len(set(doers.values()) - {b"%d" % worker.pid}) == 2
         assert len(client.nthreads()) == 2
 
 
@@ -155,3 +157,45 @@ def test_workers_that_cannot_reach_prefect_still_do_the_work(fan, monkeypatch):
     assert not fanning._reach_prefect({"tcp://10.0.0.7:40001": 1})
     monkeypatch.setattr(fanning, "_reach_prefect", lambda workers: False)
     assert set(fan(work)[1].values()) == {b"plain"}
+
+
+@pytest.fixture
+def pause(dask_address):
+    """Gives a function that pauses the worker it runs on, as Dask does at the memory limit."""
+
+    def set_status(name, dask_worker=None):
+        from distributed import Status, get_worker
+
+        (dask_worker or get_worker()).status = Status[name]
+
+    with Client(dask_address, set_as_default=False) as client:
+        yield client, set_status
+        client.run(set_status, "running")
+
+
+def test_a_paused_worker_is_left_out(fan, pause):
+    client, set_status = pause
+    client.run(set_status, "paused", workers=[next(iter(client.nthreads()))])
+    assert len(set(fan(lambda job, batch: dict.fromkeys(batch, b"%d" % os.getpid()))[1].values())) == 1
+
+
+def test_workers_that_pause_during_a_stage_fail_it(fan, pause):
+    def work(set_status, batch):
+        from distributed import get_worker
+
+        get_worker().loop.add_callback(set_status, "paused", get_worker())
+        time.sleep(0.1)
+        return dict.fromkeys(batch, b"")
+
+    with pytest.raises(TcdfError, match="paused at its memory limit"):
+        fan(work, pause[1], dask={"wait": "1s"})
+
+
+def test_a_long_batch_is_waited_for_and_one_that_hangs_is_not(fan):
+    def work(job, batch):
+        time.sleep(1.3 * (ITEMS[0] in batch) * job)
+        return dict.fromkeys(batch, b"")
+
+    fan(work, 1, dask={"wait": "100ms"})
+    with pytest.raises(TcdfError, match="No batch has finished"):
+        fan(work, 2, dask={"stall": "500ms"})
