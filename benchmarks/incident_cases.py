@@ -1,7 +1,7 @@
 """The faults of `<folder>/incidents/<system>/events.csv`, and how a ranking of series is scored on them.
 
-A column is `service|metric`, and a service takes the place of its first series. Every third fault was kept out
-of development.
+A column is `service|metric`, and a service takes the place of its first series. Every third fault was kept
+out of development.
 """
 
 from collections.abc import Iterator

@@ -21,7 +21,9 @@ def attribute(fault):
     graph = networkx.DiGraph(fault.calls)
     graph = graph.subgraph({fault.target, *networkx.ancestors(graph, fault.target)}).copy()
     usual = fault.normal[list(graph)].median().fillna(0)
-    normal, period = (rows.reindex(columns=list(graph)).fillna(usual) for rows in (fault.normal, fault.period))
+    normal, period = (
+        rows.reindex(columns=list(graph)).fillna(usual) for rows in (fault.normal, fault.period)
+    )
     model = gcm.InvertibleStructuralCausalModel(graph)
     for name in graph:
         linear = gcm.AdditiveNoiseModel(gcm.ml.create_linear_regressor())
@@ -42,6 +44,8 @@ if __name__ == "__main__":
     gcm.config.disable_progress_bars()
     gcm.util.general.set_random_seed(0)
     start = time.process_time()
-    scored = [(fault, fault.place(attribute(fault))) for fault in faults(parser.parse_args().folder, "petshop")]
+    scored = [
+        (fault, fault.place(attribute(fault))) for fault in faults(parser.parse_args().folder, "petshop")
+    ]
     report("petshop", "DoWhy with the call graph", scored)
     print(f"{(time.process_time() - start) / len(scored):.1f} s of CPU time a fault")

@@ -30,3 +30,12 @@ def lag_text(lag: int, step: timedelta | None) -> str:
 def listed(names: Sequence[str], most: int = 5) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(shown, names[:most])) + rest
+
+
+def path_text(names: Sequence[str]) -> str:
+    return " -> ".join(names)
+
+
+def number_text(value: float) -> str:
+    """Three figures, or a whole number with its thousands set off."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"

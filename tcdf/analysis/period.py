@@ -24,7 +24,7 @@ def is_day(when: When) -> bool:
 
 
 def span(start: When, end: When | None, zone: str) -> tuple[datetime, datetime]:
-    """The period's first and last moment. A date is its whole day, and without an end it ends as it starts."""
+    """The period's first and last moment. A date is its whole day. No end means the same as the start."""
     end = start if end is None else end
     first = parse_moment(str(start), zone)
     last = parse_moment(f"{str(end).strip()}T23:59:59" if is_day(end) else str(end), zone)

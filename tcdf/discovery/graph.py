@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from tcdf.discovery.explanation import Explanation, explain
+from tcdf.errors import InputError
 from tcdf.mechanism.stored import FOLDER, TARGETS, Mechanisms
 from tcdf.parquet import read_frame
 
 if TYPE_CHECKING:
     import networkx
     from matplotlib.axes import Axes
+
+    from tcdf.intervention.moved import Moved
 
 _TABLES = ("edges", "pairs", "evidence")
 
@@ -49,6 +52,83 @@ class Graph:
     def explain(self, cause: str, effect: str) -> Explanation:
         """Why this edge is there, or at which stage and by what margin it was dropped."""
         return explain(self, cause, effect)
+
+    def what_if(self, changes: Mapping[str, str | float]) -> "Moved":
+        """Carry lasting changes through the graph, from every series' usual level.
+
+        Parameters
+        ----------
+        changes
+            By name or pattern: a share of the usual level, such as "+10%", or an amount in the series' units.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each series reached: `series`, its lasting `change` with the 95% interval `low` and
+            `high`, its `usual` level, the change as a `share` of that, the steps until it `settles`, the
+            strongest `path` to it, and a `note` where the answer is in doubt. `.course` holds the change step
+            by step, and `.plot()` draws it.
+
+        Examples
+        --------
+        >>> graph.what_if({"search_spend": "+10%", "price": -2})  # doctest: +SKIP
+        """
+        from tcdf.intervention.what_if import what_if
+
+        reasons = {name: f"It was set aside: {reason}." for name, reason in self.set_aside.items()}
+        unusable = {name: reasons.get(name, "It is no target, and causes none.") for name in self.series}
+        confounded = self.pairs[self.pairs["kind"] == "confounded"]
+        pairs = list(zip(confounded["first"], confounded["second"], strict=True))
+        return what_if(self.require_mechanisms(), changes, unusable, pairs)
+
+    def response(self, cause: str, effect: str) -> pd.DataFrame:
+        """How an edge's slope builds up over the lags.
+
+        Parameters
+        ----------
+        cause, effect
+            The ends of an edge.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By `lag`: the effect's `response` to a lasting unit of the cause, and its 95% interval.
+
+        Examples
+        --------
+        >>> graph.response("emails_sent", "sessions").plot()  # doctest: +SKIP
+        """
+        from tcdf.intervention.responses import response
+
+        return response(self.require_mechanisms(), cause, effect)
+
+    def curve(self, cause: str, effect: str) -> pd.DataFrame:
+        """An edge's shape, over the values that the cause took.
+
+        Parameters
+        ----------
+        cause, effect
+            The ends of an edge.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By the cause's value: the effect's lasting `change` from its usual level, and its 95% interval.
+
+        Examples
+        --------
+        >>> graph.curve("cpu", "latency").plot()  # doctest: +SKIP
+        """
+        from tcdf.intervention.responses import curve
+
+        return curve(self.require_mechanisms(), cause, effect)
+
+    def require_mechanisms(self) -> Mechanisms:
+        if self.mechanisms is None:
+            raise InputError(
+                "This graph was stored by tcdf 0.1, which kept no mechanisms. Run discovery again."
+            )
+        return self.mechanisms
 
     def plot(self, axes: "Axes | None" = None, *, around: str | None = None) -> "Axes":
         """Draw the graph with matplotlib, or only the causes and effects of the series `around`."""

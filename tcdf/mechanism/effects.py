@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tcdf.mechanism.equation import NOISE
 from tcdf.mechanism.least_squares import partialled, weighted
 from tcdf.mechanism.mechanism import Effect, Inputs, Mechanism
 from tcdf.mechanism.terms import Kind, Term, design, lagged
@@ -14,6 +15,8 @@ from tcdf.preprocessing.transform import Prepared
 
 # A lag counts among a cause's strong ones with this share of the largest weight.
 STRONG_LAG = 0.6
+# A slope is the secant over this many spreads to either side, as the usual level may lie on a knot.
+NUDGE = 0.25
 _BANDS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 
 
@@ -29,16 +32,17 @@ def effects_of(
     departures = columns - mechanism.columns(prepared, usual, usual, hidden=False)
     centred = weighted(np.vstack([departures, target - mechanism.form.standard(usual, usual)[0]]), scale)
     parts, effects = mechanism.coefficients[:, None] * centred[:-1], {}
+    acting = np.array([term.kind not in NOISE for term in mechanism.terms], bool)
     for cause, name in enumerate(mechanism.inputs):
         own = np.array([cause in term.causes for term in mechanism.terms], bool)
         if not own.any():
             continue
         left, unique = partialled(np.array([centred[-1], parts[own].sum(0)]), centred[:-1][~own])
         strength = max(left @ unique, 0) / np.sqrt((left @ left) * (unique @ unique) + 1e-300)
-        lag, at_lag = strong_lag(mechanism.terms, own, parts)
+        lag, at_lag = strong_lag(mechanism.terms, own & acting if (own & acting).any() else own, parts)
         response = mechanism.coefficients[at_lag] @ columns[at_lag]
         direction = sign(lagged(standard[cause], lag, prepared.panel.age)[rows], response[rows])
-        effects[name] = Effect(lag, direction, float(strength), *_slope(mechanism, cause, usual))
+        effects[name] = Effect(lag, direction, float(strength), *_slope(mechanism, cause, acting))
     return effects
 
 
@@ -64,24 +68,28 @@ def strong_lag(terms: Sequence[Term], own: NDArray[np.bool_], parts: Array) -> t
     return lag, own & (lags == lag)
 
 
-def _slope(mechanism: Mechanism, cause: int, usual: Array) -> tuple[float, float, float]:
+def spreads_in_units(mechanism: Mechanism) -> Array:
+    """(inputs,): what one of the form's spreads amounts to, at each input's usual level."""
+    form = mechanism.form
+    return form.spreads * np.where(np.isnan(form.floors), 1, np.fmax(mechanism.levels, form.floors))
+
+
+def _slope(mechanism: Mechanism, cause: int, acting: NDArray[np.bool_]) -> tuple[float, float, float]:
     """The lasting change for a lasting unit of the cause at its usual level, and its 95% interval."""
     if not cause:
         return np.nan, np.nan, np.nan
-    form, level = mechanism.form, np.median(usual, axis=1, keepdims=True)
+    form, level = mechanism.form, mechanism.levels[:, None]
     resting, age = form.standard(level, level), np.zeros(2, np.intp)
 
     def gradient(place: int) -> Array:
-        nudged = resting + np.outer(np.arange(len(resting)) == place, [-0.25, 0.25])
-        return (
-            np.diff(design(mechanism.terms, nudged, age, np.zeros((len(mechanism.factors.weights), 2))))[:, 0]
-            * 2
-        )
+        nudged = resting + np.outer(np.arange(len(resting)) == place, [-NUDGE, NUDGE])
+        below, above = design(mechanism.terms, nudged, age, np.zeros((len(mechanism.factors.weights), 2))).T
+        return acting * (above - below) / (2 * NUDGE)
 
     direct, own = gradient(cause), gradient(0)
     damping = max(1 - own @ mechanism.coefficients, 1e-3)
     gain = direct @ mechanism.coefficients / damping
     derivative = (direct + gain * own) / damping
     error = 1.96 * np.sqrt(max(derivative @ mechanism.covariance @ derivative, 0))
-    units = form.spreads * np.where(np.isnan(form.floors), 1, np.fmax(level[:, 0], form.floors))
+    units = spreads_in_units(mechanism)
     return tuple((np.array([gain, gain - error, gain + error]) * units[0] / units[cause]).tolist())

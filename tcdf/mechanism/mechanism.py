@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tcdf.mechanism.equation import Equation
 from tcdf.mechanism.factors import Factors
-from tcdf.mechanism.terms import SPANS, Kind, Term, complete, design
+from tcdf.mechanism.terms import Kind, Term, complete, design
 from tcdf.preprocessing.arrays import Array, Flags
 from tcdf.preprocessing.scale import scaled, unscaled
 from tcdf.preprocessing.transform import Prepared
@@ -90,6 +91,10 @@ class Mechanism:
     """For each cause, and for the target if its own past is among the terms."""
     undirected: frozenset[str] = frozenset()
     """Causes that may as well be effects, or share a hidden cause with the target."""
+    ranges: Array = field(default_factory=lambda: np.zeros((3, 0)))
+    """(3, inputs): each one's lowest value, usual level and highest value, in its units."""
+    noise: float = np.nan
+    """The spread of what the causes and the own past leave, one step ahead, in the form's spreads."""
 
     @property
     def target(self) -> str:
@@ -98,6 +103,10 @@ class Mechanism:
     @property
     def causes(self) -> tuple[str, ...]:
         return self.inputs[1:]
+
+    @property
+    def levels(self) -> Array:
+        return self.ranges[1]
 
     def columns(self, prepared: Prepared, values: Array, usual: Array, *, hidden: bool = True) -> Array:
         """(terms, rows): the design matrix of (inputs, rows) values in the series' units."""
@@ -126,28 +135,5 @@ class Mechanism:
 
     def respond(self, prepared: Prepared, causes: Mapping[str, Array]) -> Array:
         """(rows,): the target had these causes had these values, with its noise kept. It has no gaps."""
-        from scipy.signal import lfilter
-
         values, usual, _ = Inputs.of(prepared, self.inputs)
-        before, target = self.columns(prepared, values, usual), self.form.standard(values, usual)[0]
-        for place, name in enumerate(self.inputs):
-            if place and name in causes:
-                values[place] = np.where(np.isnan(causes[name]), values[place], causes[name])
-        memory, change = self._memory(), np.zeros(len(target))
-        curved = any(term.kind in (Kind.HINGE, Kind.PRODUCT) and 0 in term.causes for term in self.terms)
-        # The filter carries a change through the linear own past at once. A curved one takes some rounds.
-        for _ in range(12 if curved else 1):
-            due = self.coefficients @ (self.columns(prepared, values, usual) - before) - change
-            change += np.concatenate([lfilter([1], memory, due[rows]) for rows in prepared.panel.entities])
-            values[0] = self.form.in_units(target + change, usual[0])
-        return values[0]
-
-    def _memory(self) -> Array:
-        """The autoregressive polynomial of the target's lines and means."""
-        polynomial = np.zeros(max((term.lag for term in self.terms), default=0) + SPANS[-1] + 1)
-        polynomial[0] = 1
-        for term, coefficient in zip(self.terms, self.coefficients, strict=True):
-            if term.source == 0 and term.kind in (Kind.LINE, Kind.MEAN):
-                span = SPANS[term.detail] if term.kind == Kind.MEAN else 1
-                polynomial[term.lag : term.lag + span] -= coefficient / span
-        return np.trim_zeros(polynomial, "b")
+        return Equation(self, values, usual, prepared.panel.age).solve(causes)[0]

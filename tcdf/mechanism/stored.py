@@ -17,9 +17,10 @@ from tcdf.preprocessing.transform import Prepared, Transform
 FOLDER = "mechanisms/"
 TARGETS, INPUTS, TERMS = "targets.parquet", "inputs.parquet", "terms.parquet"
 FACTORS, CORRECTIONS = "factors.parquet", "factor_corrections.parquet"
+_RANGE = ["lowest", "usual", "highest"]
 _COLUMNS = {
-    TARGETS: ["target", "deseasonalised", "intercept"],
-    INPUTS: ["target", "series", "floor", "centre", "spread", "undirected", *Effect._fields],
+    TARGETS: ["target", "deseasonalised", "intercept", "noise"],
+    INPUTS: ["target", "series", "floor", "centre", "spread", "undirected", *Effect._fields, *_RANGE],
     TERMS: ["target", "kind", "source", "lag", "detail", "coefficient", "covariance"],
 }
 _NO_EFFECT = (np.nan,) * len(Effect._fields)
@@ -74,11 +75,11 @@ def to_tables(mechanisms: Iterable[Mechanism]) -> dict[str, bytes]:
     rows: dict[str, list[tuple[object, ...]]] = {name: [] for name in _COLUMNS}
     for each in mechanisms:
         form = each.form
-        rows[TARGETS].append((each.target, form.deseasonalised, each.intercept))
-        for name, *scale in zip(each.inputs, form.floors, form.centres, form.spreads, strict=True):
-            rows[INPUTS].append(
-                (each.target, name, *scale, name in each.undirected, *each.effects.get(name, _NO_EFFECT))
-            )
+        rows[TARGETS].append((each.target, form.deseasonalised, each.intercept, each.noise))
+        scales = np.array([form.floors, form.centres, form.spreads]).T
+        for name, scale, span in zip(each.inputs, scales, each.ranges.T, strict=True):
+            effect = each.effects.get(name, _NO_EFFECT)
+            rows[INPUTS].append((each.target, name, *scale, name in each.undirected, *effect, *span))
         for term, *fitted in zip(each.terms, each.coefficients, each.covariance, strict=True):
             rows[TERMS].append((each.target, term.kind.name.lower(), *term[1:], *fitted))
     return {
@@ -93,7 +94,7 @@ def from_tables(files: Mapping[str, bytes], factors: Factors) -> dict[str, Mecha
         for target, *row in read_frame(files[name], columns).itertuples(index=False, name=None):
             rows[name].setdefault(target, []).append(tuple(row))
     found = {}
-    for target, [(deseasonalised, intercept)] in rows[TARGETS].items():
+    for target, [(deseasonalised, intercept, noise)] in rows[TARGETS].items():
         inputs, terms = rows[INPUTS][target], rows[TERMS].get(target, [])
         found[target] = Mechanism(
             tuple(row[0] for row in inputs),
@@ -103,7 +104,9 @@ def from_tables(files: Mapping[str, bytes], factors: Factors) -> dict[str, Mecha
             intercept,
             np.array([row[5] for row in terms]).reshape(len(terms), len(terms)),
             factors,
-            {row[0]: Effect(int(row[5]), int(row[6]), *row[7:]) for row in inputs if not np.isnan(row[5])},
+            {row[0]: Effect(int(row[5]), int(row[6]), *row[7:-3]) for row in inputs if not np.isnan(row[5])},
             frozenset(row[0] for row in inputs if row[4]),
+            np.array([row[-3:] for row in inputs]).T,
+            noise,
         )
     return found

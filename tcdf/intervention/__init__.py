@@ -1,0 +1,1 @@
+"""What would follow from a change: along one edge, and through the whole graph."""

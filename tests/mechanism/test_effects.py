@@ -1,0 +1,41 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from tcdf.mechanism.effects import spreads_in_units
+from tcdf.mechanism.stored import Mechanisms
+from tests.known import CHAIN, graph_of, linear
+
+
+def pair(seed, noise_memory=0.0, wander=0.0):
+    """y is twice x, in noise that may be correlated or have a wandering level."""
+    shocks = np.random.default_rng(seed).standard_normal((3, 2000))
+    x = lfilter([1], [1, -0.6], shocks[0])
+    noise = lfilter([2], [1, -noise_memory], shocks[1]) + lfilter([wander], [1, -0.99], shocks[2])
+    return pd.DataFrame({"x": x, "y": 2 * x + noise})
+
+
+@pytest.mark.parametrize("noise", [{}, {"noise_memory": 0.6}, {"wander": 0.3}], ids=str)
+def test_slopes_are_unbiased_and_their_intervals_hold(noise):
+    effects = [
+        graph_of(pair(seed, **noise), [("x", "y", 0)]).mechanisms["y"].effects["x"] for seed in range(20)
+    ]
+    assert np.mean([effect.slope for effect in effects]) == pytest.approx(2, rel=0.05)
+    assert sum(effect.slope_low < 2 < effect.slope_high for effect in effects) >= 16
+
+
+def test_a_slope_is_lasting_and_in_the_series_units():
+    frame = linear(CHAIN) * [1e-3, 1e4, 1, 1]
+    effect = graph_of(frame, CHAIN).mechanisms["b"].effects["a"]
+    assert (effect.lag, effect.sign) == (1, 1)
+    assert effect.slope == pytest.approx(1.6e7, rel=0.08)
+
+
+def test_ranges_and_noise_are_stored():
+    mechanisms = graph_of(frame := linear(CHAIN), CHAIN).mechanisms
+    stored = Mechanisms.from_files(mechanisms.files())["c"]
+    expected = [frame[["c", "b"]].min(), [100, 100], frame[["c", "b"]].max()]
+    np.testing.assert_allclose(stored.ranges, expected, atol=0.2)
+    assert stored.noise * spreads_in_units(stored)[0] == pytest.approx(1, rel=0.05)
+    assert stored.effects["b"] == mechanisms["c"].effects["b"]
