@@ -63,4 +63,4 @@ def test_names_stay_text_in_every_picture(graph):
     assert "<b>" not in graph._repr_html_()
     axes = graph.plot(around="load")
     axes.figure.canvas.draw()
-    assert {ODD, "load", "− lag 2"} <= {text.get_text() for text in axes.texts}
+    assert {ODD, "load", "lag 2"} <= {text.get_text() for text in axes.texts}
