@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from tcdf.lake.window import Reading
     from tcdf.quality.validation import Validation
 
-MEMO = "cache/reading.arrow"
 # Below this, sending tasks costs more than reading here does.
 FEWEST_BYTES_FOR_WORKERS = 1 << 27
 _BYTES_A_SLOT = 1 << 28
@@ -27,10 +26,10 @@ _BYTES_A_SLOT = 1 << 28
 @stage("read")
 def read_lake(night: Night) -> "Reading":
     """Only files that no earlier night has read, or that have changed since, are opened."""
-    from tcdf.lake.memo import Memo
+    from tcdf.lake.memo import MEMO_FILE, Memo
     from tcdf.lake.window import read_window
 
-    memo = Memo(night.store.root.get(MEMO))
+    memo = Memo(night.store.root.get(MEMO_FILE))
     reading = read_window(
         night.config.source, night.as_of, night.config.window, memo, partial(_spread, night)
     )
@@ -55,9 +54,11 @@ def validate_reading(night: Night, reading: "Reading") -> "Validation":
 @stage("remember")
 def remember_reading(night: Night, reading: "Reading") -> None:
     """Comes after publishing, so that a run that fails leaves the store as it was."""
+    from tcdf.lake.memo import MEMO_FILE
+
     try:
         if reading.memo and (content := reading.memo.stored()):
-            night.store.root[MEMO] = content
+            night.store.root[MEMO_FILE] = content
     except TcdfError as error:
         get_run_logger().warning("The next night will read its whole window. %s", error)
 

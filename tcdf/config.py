@@ -186,4 +186,4 @@ def _with_defaults(values: dict[str, Any]) -> dict[str, Any]:
 def _anchored(source: Source, config_uri: str) -> Source:
     if not source.uri:
         raise InputError("source.uri is missing. Give the file, folder or bucket that holds the data.")
-    return source.model_copy(update={"uri": beside(config_uri, source.uri)})
+    return source if source.catalog else source.model_copy(update={"uri": beside(config_uri, source.uri)})

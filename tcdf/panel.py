@@ -71,6 +71,18 @@ class Panel:
         """(rows,): how many rows of the same entity come before. No lag may reach further back."""
         return np.arange(self.rows) - np.repeat(self.starts, np.diff(self.starts, append=self.rows))
 
+    @cached_property
+    def states(self) -> dict[str, tuple[str, ...]]:
+        """Each column of text that was read as a state, with its series: `mode=read`, `mode=write` and so on.
+
+        They are the shares of each step spent in each state, so they depend on one another by construction.
+        """
+        states: dict[str, tuple[str, ...]] = {}
+        for name, series in zip(self.names, self.values, strict=True):
+            if (column := name.rpartition("=")[0]) and not ((series < 0) | (series > 1)).any():
+                states[column] = (*states.get(column, ()), name)
+        return states
+
     def select(self, names: Sequence[str]) -> Self:
         position = {name: row for row, name in enumerate(self.names)}
         values = self.values[[position[name] for name in names]]

@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tcdf.lake.cells.pieces import Cells, Rows
+from tcdf.lake.cells.pieces import Cells, Key, Rows
+from tcdf.lake.rows.members import LabelSample
 from tcdf.lake.rows.reduction import Reduced
 from tcdf.lake.rows.sampling import Sample
+from tcdf.lake.rows.sketch import Sketch
 from tcdf.lake.rows.survey import Chunk, Survey
-from tcdf.lake.rows.witnesses import Witnesses
 from tcdf.versions import versions
 
+MEMO_FILE = "cache/reading.arrow"
 _MOST_BYTES = 384 << 20
 _DIGEST = 32
 _KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Cells, Chunk, Reduced, Rows, Sample, Survey, Witnesses)
+    kind.__name__: kind for kind in (Cells, Chunk, LabelSample, Reduced, Rows, Sample, Survey, Sketch)
 }
 _SCHEMA = pa.schema(
     {"key": pa.string(), "since": pa.int64(), "size": pa.int64(), "packed": pa.large_binary()}
@@ -100,7 +102,7 @@ def _unpack(content: bytes) -> Any:
         if kind is None:
             return fields
         if kind in _KINDS:
-            keys = {"keys": list(map(tuple, fields["keys"]))} if "keys" in fields else {}
+            keys = {"keys": list(map(Key._make, fields["keys"]))} if "keys" in fields else {}
             return _KINDS[kind](**fields | keys)
         array = np.frombuffer(content, kind, int(np.prod(fields["shape"])), position)
         position += array.nbytes

@@ -12,6 +12,9 @@ Rules = str | Mapping[str, str] | None
 class SourceOptions(TypedDict, total=False):
     """The options that `tcdf.read` does not spell out in its signature."""
 
+    catalog: str | None
+    time_partition: Columns
+    members: Columns
     zero: Columns
     where: Mapping[str, Any] | None
     include: Columns

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from tcdf.errors import InputError
 from tcdf.lake.files.frames import to_table
 from tcdf.lake.files.parts import Part
 from tcdf.lake.gathering import Gatherer
@@ -124,6 +125,8 @@ def _read(data: Any, start: Moment = None, end: Moment = None, **options: Any) -
         **{name: microseconds(parse_moment(end, zone)) for name, end in ends.items() if end is not None}
     )
     reading = read_sources(sources, Gatherer(within))
+    if reading.unmatched:
+        raise InputError("\n".join(reading.unmatched.values()))
     for note in reading.notes:
         logging.getLogger("tcdf.lake").warning("%s", note)
     return reading

@@ -1,21 +1,25 @@
 """Where the data is, and how its rows become series."""
 
-from collections.abc import Iterable
 from datetime import timedelta
-from fnmatch import fnmatchcase
+from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
 from pandas.api.types import is_list_like
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from tcdf.moments import Zone
+from tcdf.patterns import look_up, matches
 from tcdf.settings import Duration, Settings, parse_duration
 
 Aggregate = Literal["mean", "sum", "min", "max", "first", "last", "count", "rate", "median", "p95", "p99"]
+Across = Literal["mean", "sum", "min", "max", "count", "median", "p95", "p99"]
 Calendar = Literal["business", "month", "quarter", "year"]
 Comparison = Literal["=", "!=", "<", "<=", ">", ">=", "in", "not in"]
 # pandas' short forms.
 _SHORT = {"B": "business", "MS": "month", "QS": "quarter", "YS": "year"}
+QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
+# Stands between a histogram's name and a bucket's bound, until the buckets have become quantiles.
+BUCKET = "\0le="
 
 
 def _listed(value: Any) -> Any:
@@ -54,10 +58,10 @@ def _step(value: Any) -> Any:
     return duration
 
 
-def _aggregates(value: Any) -> Any:
+def _rules(kind: Any, value: Any) -> Any:
     for rule in value.values() if isinstance(value, dict) else [value]:
-        if rule not in get_args(Aggregate):
-            raise ValueError(f"{rule!r} is not one of {', '.join(get_args(Aggregate))}.")
+        if rule not in get_args(kind):
+            raise ValueError(f"{rule!r} is not one of {', '.join(get_args(kind))}.")
     return value
 
 
@@ -70,11 +74,6 @@ def _tab(value: Any) -> Any:
     return "\t" if value in ("tab", "\\t") else value
 
 
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a name is one of these, or fits one as a pattern with * and ?."""
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
-
-
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Conditions = Annotated[dict[Comparison, Any], BeforeValidator(_conditions), Field(min_length=1)]
 
@@ -84,8 +83,12 @@ class Source(Settings):
 
     uri: str = ""
     """A file, folder, glob or table: a local path, or s3://, gs:// or az://."""
+    catalog: str | None = None
+    """The PyIceberg catalog that holds the table. `uri` is then the table's name, such as ops.metrics."""
     time: Names = ()
     """The time column, or a date column and a time-of-day column. Inferred where one is clear."""
+    time_partition: Names = ()
+    """The partitions that give the date of a file's rows, so that no other file's footer is read."""
     series: Names = ()
     """In a long table, the columns whose values name a series."""
     value: Names = ()
@@ -94,8 +97,16 @@ class Source(Settings):
     """The column that tells hosts, stores or runs apart, where each holds the same series."""
     step: Annotated[PositiveInt | Calendar | timedelta | None, BeforeValidator(_step)] = None
     """A duration, or business, month, quarter or year. Inferred where one is clear."""
-    aggregate: Annotated[Aggregate | dict[str, Aggregate], BeforeValidator(_aggregates)] = "mean"
+    aggregate: Annotated[Aggregate | dict[str, Aggregate], BeforeValidator(partial(_rules, Aggregate))] = (
+        "mean"
+    )
     """How one step's values are merged: one rule, or one for each name or pattern. rate is for counters."""
+    across: Annotated[Across | dict[str, Across], BeforeValidator(partial(_rules, Across))] = {}  # noqa: RUF012
+    """How a series' members, such as pods, are joined. By default rates, sums and counts add up."""
+    members: Names | None = None
+    """The columns that tell a series' members apart. By default, the other label columns."""
+    derived: dict[str, str] = {}  # noqa: RUF012
+    """New series, each a name and arithmetic on other series."""
     zero: Names = ()
     """Series, by name or pattern, for which a step with no rows means zero and not a gap."""
     where: dict[str, Conditions] = {}  # noqa: RUF012
@@ -123,12 +134,24 @@ class Source(Settings):
     encoding: str = "utf-8"
     """A text file's encoding."""
 
+    @property
+    def has_rates(self) -> bool:
+        return "rate" in ([self.aggregate] if isinstance(self.aggregate, str) else self.aggregate.values())
+
     def keeps(self, name: str) -> bool:
-        return (not self.include or matches(name, self.include)) and not matches(name, self.exclude)
+        return (not self.include or matches(name, self.include)) and not self.excludes(name)
+
+    def excludes(self, name: str) -> bool:
+        return matches(name, self.exclude)
 
     def rule(self, name: str) -> Aggregate:
         """A series' aggregate: the one under its own name, or else under the first pattern that fits."""
-        if isinstance(self.aggregate, str):
-            return self.aggregate
-        fitting = (rule for pattern, rule in self.aggregate.items() if matches(name, [pattern]))
-        return self.aggregate.get(name) or next(fitting, "mean")
+        if BUCKET in name:
+            return "rate"
+        return self.aggregate if isinstance(self.aggregate, str) else look_up(name, self.aggregate) or "mean"
+
+    def across_rule(self, name: str) -> Across:
+        if BUCKET in name:
+            return "sum"
+        given = self.across if isinstance(self.across, str) else look_up(name, self.across)
+        return given or ("sum" if self.rule(name) in ("rate", "sum", "count") else "mean")

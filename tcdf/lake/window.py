@@ -10,21 +10,33 @@ import numpy as np
 import pandas as pd
 
 from tcdf.errors import InputError
-from tcdf.lake.cells.assembly import Axis, fill
+from tcdf.lake.cells.assembly import fill
+from tcdf.lake.cells.axis import Axis
+from tcdf.lake.cells.offsets import aligned
 from tcdf.lake.cells.pieces import Slots
-from tcdf.lake.cells.sentinels import judge
-from tcdf.lake.files.listing import list_parts
+from tcdf.lake.cells.sentinels import find_sentinels
+from tcdf.lake.derivation import with_derived
 from tcdf.lake.files.parts import Part
 from tcdf.lake.gathering import Gatherer
 from tcdf.lake.jobs import Spread, on_threads
 from tcdf.lake.memo import Memo
-from tcdf.lake.notes import no_rows, on_aggregates, on_columns, on_rows, on_sentinels, on_shared_stamps
+from tcdf.lake.notes import (
+    no_rows,
+    on_columns,
+    on_counters,
+    on_merging,
+    on_rows,
+    on_sentinels,
+    patterns_of,
+    unmatched,
+)
 from tcdf.lake.rows.layout import Layout
-from tcdf.lake.settings import Source
+from tcdf.lake.settings import BUCKET, Source
 from tcdf.lake.time.cadence import common_grids
 from tcdf.lake.time.grid import Grid
 from tcdf.lake.time.stamps import DAY, Range, microseconds
 from tcdf.panel import Panel
+from tcdf.patterns import matches
 from tcdf.wording import listed
 
 
@@ -43,6 +55,12 @@ class Reading:
     opened: dict[str, int] = field(default_factory=dict)
     """The size of each file that was opened."""
     memo: Memo | None = None
+    patterns: tuple[str, ...] = ()
+    """The settings' names and patterns of series, such as `zero: errors`."""
+    unmatched: dict[str, str] = field(default_factory=dict)
+    """Those that fit no series, each with a message."""
+    doubtful: tuple[float, ...] = ()
+    """Numbers that were kept, and could stand for a missing value."""
 
 
 def read_window(
@@ -70,8 +88,8 @@ def read_sources(
     """Join sources on one grid. A source comes with its table where that is in memory."""
     notes, layouts = [], []
     for source, table in sources:
-        parts, passed_over = ([table], []) if table else list_parts(source, gatherer.within)
-        layouts.append(gatherer.layout(parts, source))
+        parts, passed_over = ([table], []) if table else gatherer.parts(source)
+        layouts.append(gatherer.with_roles(gatherer.layout(parts, source)))
         notes += passed_over + on_columns(layouts[-1])
     if len({(layout.counting, layout.source.entity is None) for layout in layouts}) > 1:
         raise InputError(
@@ -79,8 +97,19 @@ def read_sources(
         )
     bases = [Grid(1, zone=layout.zone or "UTC", counting=layout.counting) for layout in layouts]
     grids = common_grids([(each.source.step, gatherer.stamps(each)) for each in layouts], bases)
-    slots = [_slots(layout, grid, gatherer, notes) for layout, grid in zip(layouts, grids, strict=True)]
-    panel = _panel(layouts, slots, gatherer.within, zoned or any(each.zone for each in layouts), notes)
+    gathered = [_slots(layout, grid, gatherer, notes) for layout, grid in zip(layouts, grids, strict=True)]
+    slots, settings = [own for own, _ in gathered], [source for source, _ in sources]
+    names = [_names(layout, own) for layout, own in zip(layouts, slots, strict=True)]
+    zoned = zoned or any(each.zone for each in layouts)
+    panel, doubtful = _panel(layouts, slots, names, gatherer.within, zoned, notes)
+    panel, unbound = with_derived(panel, settings, names)
+    seen = [
+        {*(name.partition(BUCKET)[0] for name in own), *excluded}
+        | {name.removeprefix(layout.source.prefix) for name in panel.names}
+        for layout, own, (_, excluded) in zip(layouts, names, gathered, strict=True)
+    ]
+    patterns = [pair for source in settings for pair in patterns_of(source)]
+    patterns += [("derived", name) for source in settings for name in source.derived]
     return Reading(
         panel,
         grids[0],
@@ -91,56 +120,75 @@ def read_sources(
         sum(len(layout.files) for layout in layouts),
         gatherer.opened,
         gatherer.memo,
+        tuple(f"{setting}: {pattern}" for setting, pattern in patterns),
+        unmatched(settings, seen) | unbound,
+        doubtful,
     )
 
 
-def _slots(layout: Layout, grid: Grid, gatherer: Gatherer, notes: list[str]) -> Slots:
-    pieces, tally = gatherer.pieces(layout, grid)
-    notes += on_rows(tally)
-    if (within := gatherer.within) != Range():
+def _slots(layout: Layout, grid: Grid, gatherer: Gatherer, notes: list[str]) -> tuple[Slots, list[str]]:
+    """A source's values, and the series and columns that its settings may name though they are left out."""
+    source, within, reduced = layout.source, gatherer.within, gatherer.pieces(layout, grid)
+    if blank := [name for name in source.series if name not in reduced.filled]:
+        raise InputError(f"`series` names the label {blank[0]!r}, and no row has it.")
+    notes += on_rows(reduced.tally)
+    # A memo may hold rows from before the window.
+    pieces = [piece.since(within.start) for piece in reduced.pieces]
+    pieces = aligned(pieces, grid) if grid.jittered else pieces
+    if within != Range():
         # An open end is closed a week and two steps past the data, where a calendar can place it.
         spans, margin = np.array([file.survey.span for file in layout.files]), 7 * DAY + 2 * grid.step
         ticks = grid.within(max(within.start, spans.min() - margin), min(within.end, spans.max() + margin))
-        pieces = [piece.within(grid, within.start, ticks) for piece in pieces]
+        pieces = [piece.within(grid, ticks) for piece in pieces]
     slots = Slots.of(pieces, grid)
     if not slots.keys:
-        raise InputError(f"{no_rows(layout.source, within)} A step of {grid} counts only when it is whole.")
-    return slots
+        raise InputError(f"{no_rows(source, within)} A step of {grid} counts only when it is whole.")
+    states = [f"{name}={each}" for name, own in layout.states.items() for each in own]
+    return slots, [*reduced.excluded, *([] if source.series else [*layout.types, *states])]
 
 
 def _panel(
-    layouts: Sequence[Layout], sources: Sequence[Slots], within: Range, zoned: bool, notes: list[str]
-) -> Panel:
+    layouts: Sequence[Layout],
+    sources: Sequence[Slots],
+    names: Sequence[list[str]],
+    within: Range,
+    zoned: bool,
+    notes: list[str],
+) -> tuple[Panel, tuple[float, ...]]:
+    """The panel, and the numbers in it that could stand for a missing value."""
     axis = Axis.of(sources)
-    names = [_names(layout, slots) for layout, slots in zip(layouts, sources, strict=True)]
     full = [layout.source.prefix + name for layout, own in zip(layouts, names, strict=True) for name in own]
     if twice := [name for name, count in Counter(full).items() if count > 1]:
         raise InputError(f"Two sources have a series called {twice[0]!r}. Give one of them a `prefix`.")
     for slots in sources:
         axis.check_filled(slots, strays=not within.closed)
-    values, done = np.empty((len(full), axis.rows)), 0
+    values, done, doubtful = np.empty((len(full), axis.rows)), 0, set()
     infinite: Counter[str] = Counter()
     for layout, slots, own in zip(layouts, sources, names, strict=True):
-        dropped = judge(slots, layout.source)
+        sentinels = find_sentinels(slots, axis, layout.source)
         block = values[done : (done := done + len(own))]
-        held, merged = fill(block, own, slots, dropped, axis, layout.source)
-        if merged and slots.grid.native:
-            constant = np.fmin.reduce(block, 1) == np.fmax.reduce(block, 1)
-            notes += on_shared_stamps(layout, list(compress(own, constant)), held, merged)
-        notes += on_sentinels(dropped) + on_aggregates(layout.source, own, within)
-        for (name, mark), count in dropped.items():
+        merging = fill(block, own, slots, sentinels, axis, layout.source)
+        constant = np.fmin.reduce(block, 1) == np.fmax.reduce(block, 1)
+        notes += on_counters(merging) + on_merging(
+            layout, list(compress(own, constant)), merging, slots.grid.native
+        )
+        notes += on_sentinels(sentinels)
+        doubtful |= {mark for _, mark in sentinels.doubtful}
+        for name, series in zip(own, block, strict=True):
+            if matches(name, layout.source.zero):
+                series[np.isnan(series)] = 0
+        for (name, mark), count in sentinels.dropped.items():
             infinite[layout.source.prefix + name] += count if np.isinf(mark) else 0
     grid, newest = axis.grid, layouts[0].files[0]
     index = axis.index(newest.survey.time_name, newest.source.entity, zoned)
     step = None if grid.counting else pd.Timedelta(microseconds=grid.step)
-    return Panel(values, tuple(full), index, step, dict(+infinite))
+    return Panel(values, tuple(full), index, step, dict(+infinite)), tuple(sorted(doubtful))
 
 
 def _names(layout: Layout, slots: Slots) -> list[str]:
     """A wide table's series keep their order. A long table's are sorted."""
-    names = {key[1] for key in slots.keys}
-    is_wide = layout.values and not layout.source.series
-    return [name for name in layout.values if name in names] if is_wide else sorted(names)
+    names = {key.name for key in slots.keys}
+    return [name for name in layout.values if name in names] if not layout.source.series else sorted(names)
 
 
 def trimmed(panel: Panel) -> Panel:

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import pandas as pd
 
 from tcdf.errors import InputError, suggestion
-from tcdf.lake.settings import matches
 from tcdf.panel import Panel
+from tcdf.patterns import matches
 from tcdf.quality.rules import Rule
 
 _COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")

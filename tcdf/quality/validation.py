@@ -35,6 +35,8 @@ class Validation:
     profile: dict[str, dict[str, float]] = field(default_factory=dict)
     step: str = ""
     types: dict[str, str] = field(default_factory=dict)
+    patterns: list[str] | None = None
+    """The settings' names and patterns of series. None in a run that did not record them."""
 
     def require(self) -> Self:
         if self.faults:
@@ -67,7 +69,10 @@ def validate(
     gone = sorted({*before.kept, *before.quarantined} - names) if before else []
     lost = [name for name in gone if before and name in before.kept]
 
-    faults = _staleness(reading, settings)
+    # A name that no run has had is a typo. One that an earlier run had may only be absent tonight.
+    earlier = (reading.patterns if before.patterns is None else before.patterns) if before else ()
+    faults = [message for pattern, message in reading.unmatched.items() if pattern not in earlier]
+    faults += _staleness(reading, settings)
     faults += [
         f"{check.expectation} failed for the whole table."
         for check in own
@@ -87,6 +92,7 @@ def validate(
         sorted({*gone, *(before.absent if before else ())} - names),
         [
             *reading.notes,
+            *(message for message in reading.unmatched.values() if message not in faults),
             *_shortfall(reading),
             *unchecked,
             *(_changes(reading, before, gone) if before else ()),
@@ -96,6 +102,7 @@ def validate(
         figures.to_dict("index"),
         str(reading.grid),
         reading.types,
+        list(reading.patterns),
     )
 
 

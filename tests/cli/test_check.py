@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +39,29 @@ def test_without_an_as_of_old_data_is_checked_where_it_ends(check):
     assert result.exit_code == 0
     assert "The data ends by 2026-03-15" in result.output
     assert "2 series" in result.output
+
+
+@pytest.mark.parametrize(
+    ("keys", "fault"),
+    [
+        ({"window": "2h"}, "rows"),
+        ({"targets": ["cpo"]}, "Did you mean 'cpu'"),
+        ({"source": {"uri": "lake", "exclude": "men"}}, "Did you mean 'mem'"),
+        ({"windw": "2h"}, "Did you mean 'window'"),
+    ],
+)
+def test_what_would_stop_a_run_fails_the_check(check, keys, fault):
+    result = check("--as-of", "2026-03-15", "--json", **keys)
+    found = json.loads(result.stdout)
+    assert (result.exit_code, found["ok"]) == (1, False)
+    assert fault in found["faults"][0]
+
+
+def test_json_holds_what_is_shown(check):
+    found = json.loads(check("--json").stdout)
+    assert (found["ok"], found["kept"], found["step"], found["rows"]) == (True, ["cpu", "mem"], "1h", 336)
+    assert found["window"] == {"start": "2026-03-01T00:00:00Z", "end": "2026-03-15T00:00:00Z"}
+    assert (list(found["quarantined"]), len(found["warnings"])) == (["fan\x1b"], 1)
 
 
 def test_every_fault_is_shown_in_one_go(check):

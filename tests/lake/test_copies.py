@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import tcdf
@@ -59,7 +60,34 @@ def test_clean_files_that_overlap_are_not_read_again(rows, write, monkeypatch):
 def test_equal_values_of_two_hosts_are_no_copies(rows, write, names):
     for name in names:
         lake = write(f"{name}.parquet", rows if "=" in name else rows.assign(host=name))
-    assert_reads_as(lake, pd.concat([rows, rows]), 0)
+    both = pd.concat([rows.assign(host="a"), rows.assign(host="b")])
+    assert_reads_as(lake, both, 0)
+
+
+@pytest.mark.parametrize(
+    ("folders", "total"),
+    [
+        (("runtime=a", "runtime=b"), 2),
+        (("port=2003", "port=2004"), 2),
+        (("web1/2026/03/01", "web2/2026/03/01"), 2),
+        (("web1/2026/03/01", "web1/2026/03/02"), 1),
+        (("ingest=2026-03-01", "ingest=2026-03-02"), 1),
+        (("year=2026/month=3/day=1", "year=2026/month=3/day=2"), 1),
+    ],
+)
+def test_a_retry_may_land_under_another_date_and_in_no_other_place(write, hours, folders, total):
+    for folder in folders:
+        lake = write(f"{folder}/p.parquet", {"time": hours(0, 9), "up": [1] * 9})
+    assert set(tcdf.read(lake, aggregate="sum")["up"]) == {total}
+
+
+@pytest.mark.parametrize("kind", [None, pa.map_(pa.string(), pa.string())], ids=["struct", "map"])
+def test_files_of_many_equal_hosts_are_never_compared(write, hours, monkeypatch, kind):
+    monkeypatch.setattr(gathering, "take_back", lambda *_: pytest.fail("Rows were compared."))
+    for host in range(12):
+        labels = pa.array([{"host": f"h{host}"}] * 9, kind)
+        lake = write(f"{host}.parquet", {"time": hours(0, 9), "labels": labels, "up": [1] * 9})
+    assert set(tcdf.read(lake, aggregate="sum")["up"]) == {12}
 
 
 def test_an_event_on_both_sides_of_a_file_boundary_stays(write, hours):

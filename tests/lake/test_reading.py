@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import tcdf
 from tcdf import InputError
-from tcdf.lake.reading import read_panel
+from tcdf.lake.reading import ReadOptions, read_panel, take_read_options
+from tcdf.lake.settings import Source
 
 
 def naive(events, step, aggregate):
@@ -139,6 +140,22 @@ def test_include_exclude_and_aggregate_take_names_and_patterns(hours):
     assert tcdf.read(frame, step="2h", **options).to_dict("list") == {"cpu_a": [2], "hits [1/s]": [4]}
     with pytest.raises(InputError, match=r"'men', which is no series. Did you mean 'mem'"):
         tcdf.read(frame, aggregate={"men": "sum"})
+
+
+@pytest.mark.parametrize("setting", ["zero", "include", "exclude"])
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_misspelt_series_is_an_error(hours, setting, is_long):
+    frame = pd.DataFrame({"time": hours(0, 3), "errors": 1, "cpu[0]": 2, "cpu0": 3})
+    options = {"source": frame.melt("time"), "series": "variable"} if is_long else {"source": frame}
+    with pytest.raises(InputError, match=f"`{setting}` names 'erors'.*Did you mean 'errors'"):
+        tcdf.read(**options, **{setting: ["cpu0", "erors"]}, start="2026-03-01", end="2026-03-02")
+    assert set(tcdf.read(**options, exclude="cpu[0]")) == {"errors", "cpu0"}
+
+
+def test_the_typed_options_are_the_settings():
+    assert {*ReadOptions.__annotations__, "uri", "time", "entity"} == {*Source.model_fields, "start", "end"}
+    options = {"step": "1h", "max_lag": 3}
+    assert (take_read_options(options), options) == ({"step": "1h"}, {"max_lag": 3})
 
 
 def test_events_are_counted_and_an_empty_step_may_mean_zero(hours):

@@ -36,6 +36,23 @@ def test_series_sampled_at_their_own_offsets_share_a_grid():
     assert frame.to_dict("list") == {name: list(range(50)) for name in "abc"}
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("series", ["name", None])
+def test_no_offset_within_the_step_loses_or_doubles_a_sample(seed, series):
+    random, ticks = np.random.default_rng(seed), pd.date_range("2026-03-01", periods=200, freq="5min")
+    offsets = np.r_[0, 150, 299, random.uniform(0, 300, 9)]
+    times = ticks.repeat(12) + pd.to_timedelta(np.tile(offsets, 200) + random.normal(0, 2, 2400), "s")
+    frame = read(1, {"series": series, "aggregate": "sum"}, time=times, name=list("abcdefghijkl") * 200)
+    assert frame.sum().sum() == 2400
+    assert (frame[1:-1] == (1 if series else 12)).all(axis=None)
+
+
+def test_a_month_written_as_a_number_is_the_time_and_a_duration_is_seconds():
+    frame = read(month=[202511, 202512, 202601, 202602], took=pd.to_timedelta([1, 2, 3, 1500], "ms"))
+    assert list(frame.index) == list(pd.date_range("2025-11-01", periods=4, freq="MS"))
+    assert frame.to_dict("list") == {"took": [0.001, 0.002, 0.003, 1.5], "x": [0, 1, 2, 3]}
+
+
 def test_events_have_no_step_of_their_own(events):
     with pytest.raises(InputError, match="Set `step`"):
         tcdf.read(events, series="metric")

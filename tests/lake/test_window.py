@@ -1,6 +1,5 @@
-from concurrent.futures import ProcessPoolExecutor
+import os
 from datetime import UTC, datetime, timedelta
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -47,20 +46,40 @@ def in_memory(rows, source, start, end):
 
 
 @pytest.mark.parametrize(
-    "pattern",
+    ("pattern", "partitions"),
     [
-        "date=%Y-%m-%d/part.parquet",
-        "region=eu/dt=%Y%m%d/part.parquet",
-        "year=%Y/month=%-m/day=%-d/part.parquet",
-        "%Y/%m/%d/part.parquet",
-        "metrics_%Y-%m-%d.parquet",
+        ("date=%Y-%m-%d/part.parquet", ("date",)),
+        ("region=eu/dt=%Y%m%d/part.parquet", ("dt",)),
+        ("year=%Y/month=%-m/day=%-d/part.parquet", ("year", "month", "day")),
     ],
 )
-def test_a_window_opens_only_its_own_files(daily, events, opened, pattern):
+def test_a_declared_partition_spares_the_other_files(daily, events, opened, pattern, partitions):
+    source = daily(pattern).model_copy(update={"time_partition": partitions})
+    panel = read_window(source, march(3), timedelta(1)).panel
+    assert opened == {march(day).strftime(pattern) for day in (1, 2, 3)}
+    np.testing.assert_array_equal(panel.values, in_memory(events, source, march(2), march(3)))
+
+
+@pytest.mark.parametrize(("name", "message"), [("date", "outside its partition"), ("dt", "no file")])
+def test_a_declaration_that_the_lake_contradicts_is_refused(daily, name, message):
+    source = daily(shift="60h").model_copy(update={"time_partition": (name,)})
+    with pytest.raises(InputError, match=message):
+        read_window(source, march(5), WINDOW)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "date=%Y-%m-01/%d.parquet",
+        "week=%G-%V/%d.parquet",
+        "v=2025-01-10/%F/p.parquet",
+        "m_2026-02-01_%F.parquet",
+    ],
+)
+def test_no_date_in_a_path_makes_a_window_lose_rows(daily, events, pattern):
     source = daily(pattern)
-    panel = read_window(source, march(5), WINDOW).panel
-    assert opened == {march(day).strftime(pattern) for day in (2, 3, 4)}
-    np.testing.assert_array_equal(panel.values, in_memory(events, source, march(2), march(5)))
+    panel = read_window(source, march(6), WINDOW).panel
+    np.testing.assert_array_equal(panel.values, in_memory(events, source, march(3), march(6)))
 
 
 @pytest.mark.parametrize("shift", ["9h", "-5h", "30h", "20D"])
@@ -115,7 +134,8 @@ def test_nights_in_any_order_and_at_any_hour_give_the_full_read(daily, opened, h
     values = np.where(random.random(len(times)) < 0.01, -9999, random.normal(size=len(times)))
     uri = daily(rows=pd.DataFrame({"time": times, "x": values})).uri
     nights = Nights(Source(uri=uri, aggregate="mean"), opened)
-    for as_of in (march(4, 2), march(5, 2), march(5, 2, 10), march(6, 7, 13), march(3), march(7)):
+    nights.read(march(4, 2))
+    for as_of in (march(5, 2), march(5, 2, 10), march(6, 7, 13), march(3), march(7)):
         assert len(nights.read(as_of)) <= 5
 
 
@@ -123,9 +143,36 @@ def test_a_damaged_memo_or_other_settings_mean_a_full_read(daily, opened):
     nights = Nights(daily(), opened)
     nights.read(march(5))
     nights.stored = nights.stored[:900] + bytes(9) + nights.stored[909:]
-    assert len(nights.read(march(5))) == 3
+    assert len(nights.read(march(5))) == 6
     nights.source = nights.source.model_copy(update={"aggregate": "last"})
-    assert len(nights.read(march(5))) == 3
+    assert len(nights.read(march(5))) == 6
+
+
+def test_a_file_that_is_rewritten_with_its_size_and_time_kept_is_read_again(write, hours, opened):
+    lake = write("a.parquet", {"time": hours(0, 96), "x": [1.0] * 96}, compression=None)
+    nights, before = Nights(Source(uri=str(lake)), opened), (lake / "a.parquet").stat()
+    nights.read(march(5))
+    write("a.parquet", {"time": hours(0, 96), "x": [2.0] * 96}, compression=None)
+    os.utime(lake / "a.parquet", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert nights.read(march(5)) == ["a.parquet"]
+
+
+@pytest.mark.parametrize("step", [None, "1h"])
+def test_a_night_of_jittered_pods_counters_opens_only_the_new_file(daily, opened, step):
+    random, ticks = np.random.default_rng(0), pd.date_range("2026-03-01", "2026-03-07 23:50", freq="10min")
+    pods = [
+        pd.DataFrame(
+            {
+                "time": ticks + pd.to_timedelta(offset + random.uniform(-3, 3, len(ticks)), "s"),
+                "pod": f"p{offset}",
+                "x": random.poisson(9, len(ticks)).cumsum(),
+            }
+        )
+        for offset in (10, 200, 300)
+    ]
+    nights = Nights(Source(uri=daily(rows=pd.concat(pods)).uri, aggregate="rate", step=step), opened)
+    nights.read(march(5))
+    assert nights.read(march(6)) == ["date=2026-03-05/part.parquet"]
 
 
 def test_an_empty_window_says_where_the_data_is(daily):
@@ -169,10 +216,32 @@ def test_an_iceberg_table_in_a_bucket_opens_only_the_windows_files(s3_bucket, s3
     table = catalog.create_table("ops.metrics", rows.schema)
     for day in range(5):
         table.append(rows.slice(24 * day, 24))
-    # Arrow's S3 client holds the interpreter's lock, which the S3 server in this process needs.
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        reading = pool.submit(read_window, Source(uri=table.location()), march(5), WINDOW).result()
+    reading = read_window(Source(uri=table.location()), march(5), WINDOW)
     assert (reading.panel.values.tolist(), len(reading.opened)) == ([list(range(24, 96))], 3)
+
+
+@pytest.mark.parametrize("prefix", ["metrics", "at=12%3A00"])
+@pytest.mark.parametrize("other", ["", "v1.2/", "_logs//x", "notes//a.log"])
+def test_folder_markers_and_odd_keys_beside_the_data(s3_bucket, s3_endpoint, write, hours, prefix, other):
+    import boto3
+
+    content = (write("a.parquet", {"time": hours(0, 2), "x": [1, 2]}) / "a.parquet").read_bytes()
+    client = boto3.client("s3", endpoint_url=s3_endpoint)
+    for key, body in {"": b"", other: b"", "v1.2/a b.parquet": content}.items():
+        client.put_object(Bucket=s3_bucket.split("/")[2], Key=f"{prefix}/{key}", Body=body)
+    assert read_panel(f"{s3_bucket}/{prefix}").values.tolist() == [[1, 2]]
+
+
+def test_a_tables_data_is_never_listed(flaky_s3, s3_bucket, hours):
+    from deltalake import write_deltalake
+
+    write_deltalake(f"{s3_bucket}/table", pd.DataFrame({"time": hours(0, 3), "x": [1.0, 2, 3]}))
+    asked = []
+    flaky_s3.fault = lambda method, path: asked.append(path)
+    assert read_panel(f"{s3_bucket}/table").values.tolist() == [[1, 2, 3]]
+    listings = [path for path in asked if "list-type" in path]
+    assert listings
+    assert all("_delta_log" in path for path in listings)
 
 
 def test_a_bucket_that_fails_midway_is_a_passing_fault_and_no_corrupt_file(flaky_s3, s3_bucket, write, hours):

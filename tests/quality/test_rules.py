@@ -64,6 +64,34 @@ def test_a_broken_series_is_quarantined_with_its_reason(rows, value, reason):
     assert reasons(read(frame)) == found
 
 
+@pytest.mark.parametrize("start", ["2026-03-02", "2026-03-04 02:00", "2026-03-07 12:00"])
+@pytest.mark.parametrize("days", [8, 14])
+def test_holds_that_have_a_reason_are_structure_and_a_sensor_that_keeps_freezing_is_not(start, days):
+    random, times = np.random.default_rng(0), pd.date_range(start, periods=days * 288, freq="5min")
+    rows, steps = len(times), np.arange(len(times))
+    moving = pd.Series(random.normal(50, 5, rows), times)
+    frame = pd.DataFrame(
+        {
+            "price": moving.where(times.day_of_week < 5).ffill().bfill(),
+            "quote": moving.where((times.hour >= 9) & (times.hour < 17)).ffill().bfill(),
+            "errors": np.where(steps < 0.8 * rows, random.poisson(3, rows), 0),
+            "errors_total": np.where(steps < 0.8 * rows, random.poisson(9, rows), 0).cumsum(),
+            "bytes": np.where(random.random(rows) < 0.02, 1e8, 1) * random.uniform(100, 4000, rows),
+            "frozen": moving.where(steps // 250 % 3 != 1, 99),
+            "stale": moving.where(steps // 250 % 3 != 1).ffill(),
+        }
+    )
+    assert set(reasons(frame)) == {"frozen", "stale"}
+
+
+def test_an_idle_services_latency_is_kept_and_a_patchy_one_is_not():
+    random = np.random.default_rng(0)
+    requests = random.poisson(0.3, ROWS) * (np.arange(ROWS) < 0.9 * ROWS)
+    latency = np.where(requests > 0, random.gamma(2, 9, ROWS), np.nan)
+    frame = pd.DataFrame({"requests": requests, "latency": latency, "patchy": random.permutation(latency)})
+    assert list(reasons(frame)) == ["patchy"]
+
+
 def test_a_quantised_series_is_stuck_only_against_its_own_habit():
     frame = noise().assign(x=np.random.default_rng(0).integers(0, 50, ROWS // 10).repeat(10))
     assert reasons(frame) == {}

@@ -71,6 +71,17 @@ def test_a_schema_change_is_reported_and_an_absent_series_is_remembered(frame, r
     assert "absent" in validate(reading(frame[["a"]]), QualitySettings(), first.files()).faults[0]
 
 
+def test_a_misspelt_name_stops_the_run_and_one_that_has_gone_does_not(frame, tmp_path):
+    def night(frame, previous, zero):
+        frame.to_parquet(tmp_path / "a.parquet")
+        reading = read_window(Source(uri=str(tmp_path), zero=zero), AS_OF, timedelta(14))
+        return validate(reading, QualitySettings(), previous and previous.files())
+
+    first = night(frame, None, "a").require()
+    assert night(frame, first, "aa").faults == night(frame, None, "aa").faults != []
+    assert "`zero` names 'a'" in night(frame.drop(columns="a"), first, "a").require().notes[0]
+
+
 def test_a_users_expectation_quarantines_its_series_or_stops_the_run(frame, reading):
     frame["b"] += 50
     own = [

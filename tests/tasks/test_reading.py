@@ -39,7 +39,7 @@ def test_workers_reduce_the_files_and_the_next_night_reads_only_the_new_one(nigh
     monkeypatch.setattr(
         tasks, "fan_out", lambda *given, **named: sent.extend(given[3]) or fan_out(*given, **named)
     )
-    for as_of, opened in (("2026-03-07", 5), ("2026-03-08", 1)):
+    for as_of, opened in (("2026-03-07", 8), ("2026-03-08", 1)):
         reading, full = night(as_of)
         assert len(reading.opened) == opened
         assert reading.panel.fingerprint() == full.panel.fingerprint()

@@ -1,104 +1,146 @@
 import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from tcdf.cli.terminal import json_option, print_json
 from tcdf.errors import InputError, TcdfError
 
 if TYPE_CHECKING:
     from tcdf.config import Config
+    from tcdf.lake.memo import Memo
     from tcdf.panel import Panel
 
 _MOST_LISTED = 40
+_KEYS = (
+    "window",
+    "files",
+    "step",
+    "rows",
+    "kept",
+    "quarantined",
+    "notes",
+    "estimate",
+    "store",
+    "cluster",
+    "notify",
+)
+
+
+@dataclass
+class Findings:
+    """What the checks find: shown line by line, or kept for one JSON object."""
+
+    as_json: bool
+    values: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(_KEYS) | {"warnings": []})
+
+    def add(self, label: str, *lines: str, **values: Any) -> None:
+        from tcdf.wording import shown
+
+        self.values |= values
+        for place, line in enumerate(() if self.as_json else lines):
+            click.echo(f"{'' if place else label:12} {shown(line)}")
+
+    def say(self, label: str, *lines: str) -> None:
+        self.add(label, *lines, **{label.lower(): "\n".join(lines)})
 
 
 @click.command()
 @click.argument("config_path", metavar="CONFIG")
 @click.option("--as-of", metavar="DATE", help="The window's end. By default now, or the end of older data.")
 @click.option("--notify", is_flag=True, help="Also send a trial message to each notify address.")
-def command(config_path: str, as_of: str | None, notify: bool) -> None:
+@json_option
+def command(config_path: str, as_of: str | None, notify: bool, as_json: bool) -> None:
     """Dry run: show what would be read, kept and quarantined, and whether the store and cluster answer."""
     from tcdf.config import load_config
     from tcdf.redaction import redact
 
-    config = load_config(config_path)
-    if config.secrets:
-        from tcdf.tasks.night import load_secrets
+    found, faults = Findings(as_json), []
 
-        load_secrets(config)
-    checks: dict[str, Callable[[], None]] = {
-        "Data": lambda: _data(config, config.moment(as_of) if as_of else _usable_as_of(config)),
-        "Store": lambda: _show("Store", _store(config)),
-        "Cluster": lambda: _show("Cluster", _cluster(config)),
-        "Notify": lambda: _show("Notify", *_notify(config, notify)),
-    }
-    faults = []
-    for label, check in checks.items():
+    def attempt(label: str, check: Callable[[], Any]) -> Any:
         try:
-            check()
+            return check()
         except TcdfError as error:
-            _show(label, "FAILED")
+            found.add(label, "FAILED")
             faults.append(redact(str(error)))
+
+    if config := attempt("Config", lambda: _with_secrets(load_config(config_path))):
+        attempt("Data", lambda: _data(config, as_of, found))
+        attempt("Store", lambda: found.say("Store", _store(config)))
+        attempt("Cluster", lambda: found.say("Cluster", _cluster(config)))
+        attempt("Notify", lambda: found.say("Notify", *_notify(config, notify)))
+    if as_json:
+        print_json({"ok": not faults, "faults": faults, **found.values})
     if faults:
         raise TcdfError("\n".join(faults))
 
 
-def _show(label: str, *lines: str) -> None:
-    from tcdf.wording import shown
+def _with_secrets(config: "Config") -> "Config":
+    if config.secrets:
+        from tcdf.tasks.night import load_secrets
 
-    for place, line in enumerate(lines):
-        click.echo(f"{'' if place else label:12} {shown(line)}")
+        load_secrets(config)
+    return config
 
 
-def _usable_as_of(config: "Config") -> datetime:
+def _usable_as_of(config: "Config", memo: "Memo", found: Findings) -> datetime:
     from datetime import timedelta
 
     from tcdf.lake.proposal import last_as_of, newest_files
 
     now, delay = config.moment(None), max(source.delay for source in config.source)
-    last = min(last_as_of(newest_files(source, periods=2), config.window) for source in config.source)
+    last = min(last_as_of(newest_files(source, memo), config.window) for source in config.source)
     if now - delay - last < min(timedelta(days=1), config.window) and last - now < config.window:
         return now
-    _show("Warning", f"The data ends by {last:%F %R} UTC, so a run now may stop. Its last window is checked.")
+    warning = f"The data ends by {last:%F %R} UTC, so a run now may stop. Its last window is checked."
+    found.add("Warning", warning, warnings=[warning])
     return last + delay
 
 
-def _data(config: "Config", as_of: datetime) -> None:
+def _data(config: "Config", given: str | None, found: Findings) -> None:
+    """The stages of a run, up to where it would start to fit."""
     from contextlib import suppress
 
     import pandas as pd
 
+    from tcdf.discovery.pipeline import prepare
+    from tcdf.lake.memo import MEMO_FILE, Memo
     from tcdf.lake.window import read_window
     from tcdf.quality.validation import validate
     from tcdf.store.runs import Store
     from tcdf.wording import listed
 
-    started, previous = time.perf_counter(), None
-    reading = read_window(config.source, as_of, config.window)
+    started, previous, memo = time.perf_counter(), None, Memo()
+    with suppress(TcdfError):  # The store's own check reports this.
+        memo = Memo(Store(config.store).root.get(MEMO_FILE))
+    as_of = config.moment(given) if given else _usable_as_of(config, memo, found)
+    reading = read_window(config.source, as_of, config.window, memo)
     seconds, panel = time.perf_counter() - started, reading.panel
     start, end = (
         pd.Timestamp(end, unit="us", tz="UTC") for end in (reading.within.start, reading.within.end)
     )
     entities = f" of {len(panel.starts):,} entities" if panel.index.nlevels > 1 else ""
-    _show("Window", f"{start:%F %R} to {end:%F %R} UTC")
-    _show(
-        "Files", f"{reading.files:,}, {sum(reading.opened.values()) / 1e6:,.1f} MB, read in {seconds:.1f} s"
-    )
-    _show("Step", f"{reading.grid}: {panel.rows:,} rows{entities}, the last at {panel.times.max():%F %R %Z}")
-    with suppress(TcdfError):  # The store's own check reports this.
+    found.add("Window", f"{start:%F %R} to {end:%F %R} UTC", window={"start": start, "end": end})
+    found.add("Files", f"{reading.files:,}, read in {seconds:.1f} s", files=reading.files)
+    rows = f"{panel.rows:,} rows{entities}, the last at {panel.times.max():%F %R %Z}"
+    found.add("Step", f"{reading.grid}: {rows}", step=str(reading.grid), rows=panel.rows)
+    with suppress(TcdfError):
         previous = Store(config.store).latest(before=as_of)
     validation = validate(reading, config.quality, previous)
-    _show("Kept", f"{len(validation.kept):,} series: {listed(validation.kept, _MOST_LISTED)}")
+    kept = validation.kept
+    found.add("Kept", f"{len(kept):,} series: {listed(kept, _MOST_LISTED)}", kept=kept)
     reasons = [f"{name}: {reason}" for name, reason in validation.quarantined.items()]
     more = [f"and {len(reasons) - _MOST_LISTED:,} more"] if reasons[_MOST_LISTED:] else []
-    _show("Quarantined", *reasons[:_MOST_LISTED] or ["none"], *more)
-    _show("Notes", *validation.notes)
+    found.add("Quarantined", *reasons[:_MOST_LISTED] or ["none"], *more, quarantined=validation.quarantined)
+    found.add("Notes", *validation.notes, notes=validation.notes)
     validation.require()
-    _show("Estimate", _estimate(config, panel.select(validation.kept), seconds))
+    prepare(panel, config.discovery, validation.quarantined)
+    found.say("Estimate", _estimate(config, panel.select(kept), seconds))
 
 
 def _estimate(config: "Config", panel: "Panel", reading_seconds: float) -> str:
@@ -120,6 +162,7 @@ def _estimate(config: "Config", panel: "Panel", reading_seconds: float) -> str:
 
 def _store(config: "Config") -> str:
     from tcdf.buckets import is_remote
+    from tcdf.store.ownership import check_owner
     from tcdf.store.runs import Store
 
     folder = Path(config.store)
@@ -130,6 +173,7 @@ def _store(config: "Config") -> str:
         return f"{folder} will be made by the first run."
     store = Store(config.store)
     store.probe()
+    check_owner(store, config.owner)
     latest = store.latest()
     return f"{store.uri} can be written." + (
         f" Its latest run is as of {latest.as_of:%F %R}." if latest else ""

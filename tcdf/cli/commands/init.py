@@ -17,6 +17,8 @@ _SHOWN = {
     "series": "[host, metric]",
     "entity": "host",
     "aggregate": '{"requests*": sum, "*_total": rate}',
+    "across": '{"*queue_depth": sum, "*latency*": max}',
+    "derived": '{error_ratio: "errors_total / requests_total"}',
     "where": "{region: eu}",
     "exclude": '["debug_*"]',
     "timezone": "Europe/Rome",
@@ -61,7 +63,7 @@ def command(source: str, out: Path, force: bool, reading: dict[str, Any]) -> Non
         raise InputError(f"{out} is there already. Give another --out, or --force to overwrite it.")
     if absolute(out) == absolute(source):
         raise InputError(f"--out would overwrite the data, {source}. Give another file.")
-    proposal = propose(Source.of({**reading, "uri": absolute(source)}))
+    proposal = propose(Source.of({**reading, "uri": source if "catalog" in reading else absolute(source)}))
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(_config(proposal, Path(absolute(out)).parent), encoding="utf-8")
@@ -88,8 +90,10 @@ def _config(proposal: "Proposal", folder: Path) -> str:
     }
     values["uri"] = str(lake.relative_to(folder)) if lake.is_relative_to(folder) else source.uri
     lines = ["# Relative paths start at this file's folder.", "source:"]
+    examples = {**_SHOWN, "step": str(grid)}
+    if doubtful := proposal.reading.doubtful:
+        examples["missing"] = f"[{', '.join(f'{number:.10g}' for number in doubtful)}]"
     for name, field in type(source).model_fields.items():
-        examples = {**_SHOWN, "step": str(grid)}
         if name in values or name in examples:
             setting = f"{name}: {_yaml(values[name])}" if name in values else f"# {name}: {examples[name]}"
             lines += [f"  # {field.description}", f"  {setting}"]

@@ -1,138 +1,158 @@
-"""Pieces laid out as a panel's rows, with each series' cells turned into its values."""
+"""Pieces as a panel's values. Each member is aggregated over time, and a series' members are then joined."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from tcdf.errors import InputError
-from tcdf.lake.cells.kernels import COUNT, HIGH, LOW, REST, SKIP, SUM, VALUE, WIDTH, Floats, Integers
-from tcdf.lake.cells.pieces import Slots
-from tcdf.lake.cells.sentinels import Dropped
-from tcdf.lake.cells.whole import WHOLE, write_whole
-from tcdf.lake.limits import STRAY, check_density, check_size
-from tcdf.lake.settings import Source, matches
-from tcdf.lake.time.grid import Grid
+from tcdf.lake.cells import kernels
+from tcdf.lake.cells.axis import Axis
+from tcdf.lake.cells.counters import Samples, disorder, rates
+from tcdf.lake.cells.kernels import COUNT, HIGH, LOW, REST, SKIP, SUM, VALUE, WIDTH, Floats, Groups, Integers
+from tcdf.lake.cells.pieces import Rows, Slots
+from tcdf.lake.cells.sentinels import Sentinels
+from tcdf.lake.settings import QUANTILES, Source
 
 _BLOCK_CELLS = 1 << 20
+# A counter resets when its process restarts. Two counters taken for one fall at every other sample.
+_MOST_FALLS = 0.25
 
 
-def natural(name: str) -> list[str | int]:
-    """Sorts host2 before host10."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", name))]
+@dataclass
+class Merging:
+    """What aggregation met that the user should hear of."""
 
-
-@dataclass(frozen=True)
-class Axis:
-    """A panel's rows: entities one after another, each from its first tick to its last."""
-
-    grid: Grid
-    entities: list[str]
-    first: Integers
-    lengths: Integers
-
-    @classmethod
-    def of(cls, sources: Sequence[Slots]) -> Self:
-        owners = [key[0] for slots in sources for key in slots.keys]
-        entities = sorted(set(owners), key=lambda entity: (natural(entity), entity))
-        places = pd.Index(entities, object).get_indexer(owners)
-        first, last = np.full(len(entities), 2**62), np.full(len(entities), -(2**62))
-        np.minimum.at(first, places, np.concatenate([slots.first for slots in sources]))
-        np.maximum.at(last, places, np.concatenate([slots.last for slots in sources]))
-        axis = cls(sources[0].grid, entities, first, last - first + 1)
-        series = sum(len({key[1] for key in slots.keys}) for slots in sources)
-        check_size(axis.rows, axis.rows * series, axis.grid.span(first.min(), last.max()))
-        return axis
-
-    @property
-    def rows(self) -> int:
-        return int(self.lengths.sum())
-
-    @property
-    def ticks(self) -> Integers:
-        return np.arange(self.rows) - self._offsets.repeat(self.lengths)
-
-    @property
-    def _offsets(self) -> Integers:
-        return self.lengths.cumsum() - self.lengths - self.first
-
-    def offsets(self, slots: Slots) -> Integers:
-        """For each slot, its row at a tick less that tick."""
-        return self._offsets[pd.Index(self.entities, object).get_indexer([key[0] for key in slots.keys])]
-
-    def index(self, time: str, entity: str | None, zoned: bool) -> pd.Index:
-        times = self.grid.labels(self.ticks)
-        if isinstance(times, pd.DatetimeIndex):
-            times = times if zoned else times.tz_localize(None)
-            times = times if entity else pd.DatetimeIndex(times, freq="infer")
-        if entity is None:
-            return times.rename(time)
-        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in self.entities)
-        owners = pd.Index([int(name) for name in self.entities] if whole else self.entities)
-        return pd.MultiIndex.from_arrays([owners.repeat(self.lengths), times], names=[entity, time])
-
-    def check_filled(self, slots: Slots, strays: bool) -> None:
-        """Refuse a panel that is nearly all gaps, which a stray stamp or an id among the names makes."""
-        series = len({key[1] for key in slots.keys})
-        if self.rows * series < 10_000_000 and not (strays and self.rows > 1000):
-            return
-        counts = slots.fold(np.zeros((self.rows, WIDTH)), self.offsets(slots), np.full(len(slots.keys), SUM))
-        filled = np.flatnonzero(counts[:, COUNT])
-        if strays and len(filled) > 4:
-            before = int(np.diff(filled).argmax())
-            gap, fewer = filled[before + 1] - filled[before], min(before + 1, len(filled) - before - 1)
-            if gap > max(1000, 10 * (self.rows - gap)) and fewer <= max(2, len(filled) // 100):
-                span = self.grid.span(*self.ticks[filled[before : before + 2]])
-                raise InputError(f"A few stamps lie far from all others: there is no row {span}. {STRAY}")
-        check_density(self.rows * series, int(counts[filled, COUNT].sum()), series)
+    held: int = 0
+    """The cells with a value."""
+    merged: int = 0
+    """Those in which one member has differing values."""
+    joined: int = 0
+    """Those in which members differ."""
+    clashing: list[str] = field(default_factory=list)
+    """Counters that mostly have differing values at one time."""
+    falling: list[str] = field(default_factory=list)
+    """Counters that fall too often to be one."""
 
 
 def fill(
-    values: Floats,
-    names: Sequence[str],
-    slots: Slots,
-    dropped: Dropped,
-    axis: Axis,
-    source: Source,
-) -> tuple[int, int]:
-    """Write the series' values. Returns how many cells hold a value, and how many merge differing ones."""
+    values: Floats, names: Sequence[str], slots: Slots, sentinels: Sentinels, axis: Axis, source: Source
+) -> Merging:
+    """Write the series' values, (series, rows)."""
+    members, owners = slots.members()
     position = {name: place for place, name in enumerate(names)}
-    series = np.array([position[key[1]] for key in slots.keys])
-    modes = np.where([key[1:] in dropped for key in slots.keys], SKIP, slots.modes(source))
-    offsets, held, merged = axis.offsets(slots), 0, 0
-    # A cell's state is five times a value's size, so a large panel is filled a block of series at a time.
-    block = max(_BLOCK_CELLS // axis.rows, len(names) // 8, 1)
-    for start in range(0, len(names), block):
-        own = names[start : start + block]
-        inside = (series >= start) & (series < start + block)
-        cells = np.zeros((len(own), axis.rows, WIDTH))
-        slots.fold(
-            cells.reshape(-1, WIDTH), offsets + (series - start) * axis.rows, np.where(inside, modes, SKIP)
+    series = np.array([position[member.name] for member in members])
+    first, last = slots.spans(owners, len(members))
+    rows = np.empty(len(members), np.int64)
+    rows[owners] = axis.offsets(slots)
+    modes = np.where(
+        [(key.name, key.mark) in sentinels.dropped for key in slots.keys], SKIP, slots.modes(source)
+    )
+    sizes = np.maximum(np.bincount(series, last - first + 1), axis.rows)
+    merging = Merging()
+    for (rule, across), block in _blocks(names, sizes, source):
+        inside = np.isin(series, block)
+        own_modes, place = np.where(inside[owners], modes, SKIP), np.searchsorted(block, series)
+        # A series of one entity starts here among the block's cells, less its first tick.
+        targets = place * axis.rows + rows
+        if rule == "rate":
+            samples = _samples(slots, owners, own_modes)
+            counts = np.bincount(series[samples.members], minlength=len(names))
+            for found, faulty in zip((merging.clashing, merging.falling), disorder(samples), strict=True):
+                often = np.bincount(series[faulty], minlength=len(names)) > np.maximum(
+                    _MOST_FALLS * counts, 1
+                )
+                found += [names[each] for each in np.flatnonzero(often)]
+            groups = pd.MultiIndex.from_arrays([series, [member.entity for member in members]]).factorize()[0]
+            member, tick, found_values = rates(samples, groups, slots.grid)
+        elif rule in QUANTILES:
+            member, tick, found_values = _quantiles(
+                _samples(slots, owners, own_modes), slots, QUANTILES[rule]
+            )
+        else:
+            lengths = (last - first + 1) * inside
+            offsets = lengths.cumsum() - lengths - first
+            state = slots.fold(np.zeros((lengths.sum(), WIDTH)), offsets[owners], own_modes)
+            cells = np.flatnonzero(state[:, COUNT] > 0)
+            member = np.arange(len(members), dtype=np.int32).repeat(lengths)[cells]
+            tick, found_values = cells - offsets[member], _aggregated(state, rule)[cells]
+            merging.merged += int((state[:, HIGH] > state[:, LOW]).sum())
+        joined = _joined(targets[member] + tick, found_values, len(block) * axis.rows, across, merging)
+        values[block] = np.where(np.isinf(joined), np.nan, joined).reshape(len(block), -1)
+    for (name, _), outage in sentinels.outages.items():
+        values[position[name], outage] = np.nan
+    return merging
+
+
+def _blocks(
+    names: Sequence[str], sizes: Floats, source: Source
+) -> Iterator[tuple[tuple[str, str], Integers]]:
+    """Series with the same rules, a few at a time, since a cell's state is five times a value's size."""
+    rules = [(source.rule(name), source.across_rule(name)) for name in names]
+    limit = max(_BLOCK_CELLS, sizes.sum() // 16)
+    for pair, alike in groupby(sorted(range(len(names)), key=rules.__getitem__), rules.__getitem__):
+        series = np.array(list(alike))
+        yield from (
+            (pair, block)
+            for block in np.split(series, np.flatnonzero(np.diff(sizes[series].cumsum() // limit)) + 1)
         )
-        for place, (name, state) in enumerate(zip(own, cells, strict=True), start):
-            filled = state[:, COUNT] > 0
-            values[place] = np.where(filled, _aggregated(state, source.rule(name)), np.nan)
-            held += int(filled.sum())
-            merged += int((state[:, HIGH] > state[:, LOW]).sum())
-    write_whole(values.reshape(-1), slots, series * axis.rows + offsets, modes != SKIP, source)
-    for place, name in enumerate(names):
-        values[place, np.isinf(values[place])] = np.nan
-        if matches(name, source.zero):
-            values[place, np.isnan(values[place])] = 0
-    return held, merged
+
+
+def _samples(slots: Slots, owners: Integers, modes: Integers) -> Samples:
+    wanted, owners = np.append(modes != SKIP, False), np.append(owners, 0).astype(np.int32)
+    found = []
+    chosen = [(piece, places) for piece, places in slots.pieces if isinstance(piece, Rows) and piece.raw]
+    for piece, places in sorted(chosen, key=lambda each: each[0].times[:1].tolist()):
+        if wanted[places].any() and len(piece.values) == 1:
+            rows = piece.take(wanted[places][piece.groups] & ~np.isnan(piece.values[0]))
+            weights = np.full(len(rows.times), rows.weight, np.int8)
+            found.append((owners[places][rows.groups], rows.times, rows.values[0], weights))
+    found = found or [(owners[:0], np.empty(0, np.int64), np.empty(0), np.empty(0, np.int8))]
+    members, times, values, weights = map(np.concatenate, zip(*found, strict=True))
+    # Files mostly follow one another in time, and then one radix sort is enough.
+    order = np.argsort(members.astype(np.min_scalar_type(len(owners))), kind="stable")
+    if ((np.diff(times[order]) <= 0) & (np.diff(members[order]) == 0)).any():
+        order = np.lexsort((values, times, members))
+    return Samples(members[order], times[order], values[order], weights[order])
+
+
+def _quantiles(samples: Samples, slots: Slots, level: float) -> tuple[Groups, Integers, Floats]:
+    cell = ["member", "tick"]
+    table = pd.DataFrame(
+        {"member": samples.members, "tick": slots.grid.ticks(samples.times), "value": samples.values}
+    )
+    if (samples.weights < 0).any():
+        counts = table.assign(weight=samples.weights).groupby([*cell, "value"])["weight"].sum()
+        table = counts.index.repeat(counts).to_frame(index=False)
+    found = table.groupby(cell)["value"].quantile(level).reset_index()
+    return found["member"].to_numpy(), found["tick"].to_numpy(), found["value"].to_numpy()
+
+
+def _joined(cells: Integers, values: Floats, count: int, across: str, merging: Merging) -> Floats:
+    """Join the members' values that fall into each of `count` cells."""
+    joined = np.full(count, np.nan)
+    joined[cells] = values
+    held = int(np.count_nonzero(~np.isnan(joined)))
+    merging.held += held
+    if held == len(cells) and across != "count":
+        return joined
+    state, zero = np.zeros((count, WIDTH)), np.zeros(1, np.int64)
+    arrays = kernels.frozen(np.zeros(len(cells), np.int32), cells, cells, values[None])
+    kernels.add_rows(state, zero, zero + SUM, 1, *arrays, 1.0)
+    merging.joined += int((state[:, HIGH] > state[:, LOW]).sum())
+    if across in QUANTILES:
+        found = pd.Series(values).groupby(cells).quantile(QUANTILES[across])
+        joined[found.index] = found
+        return joined
+    return np.where(state[:, COUNT] > 0, _aggregated(state, across), np.nan)
 
 
 def _aggregated(state: Floats, rule: str) -> Floats:
-    if rule in ("mean", "sum"):
-        total = state[:, VALUE] + state[:, REST]
-        # Equal values keep their value, which dividing their rounded sum would not always give.
-        mean = np.where(
-            state[:, LOW] == state[:, HIGH], state[:, LOW], total / np.maximum(state[:, COUNT], 1)
-        )
-        return total if rule == "sum" else mean
-    if rule in WHOLE:
-        return np.full(len(state), np.nan)
-    return state[:, {"min": LOW, "max": HIGH, "count": COUNT}.get(rule, VALUE)]
+    if rule not in ("mean", "sum"):
+        return state[:, {"min": LOW, "max": HIGH, "count": COUNT}.get(rule, VALUE)]
+    total = state[:, VALUE] + state[:, REST]
+    if rule == "sum":
+        return total
+    # Equal values keep their value, which dividing their rounded sum would not always give.
+    return np.where(state[:, LOW] == state[:, HIGH], state[:, LOW], total / np.maximum(state[:, COUNT], 1))

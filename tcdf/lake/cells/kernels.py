@@ -16,7 +16,7 @@ Hashes = NDArray[np.uint64]
 COUNT, VALUE, REST, LOW, HIGH = range(5)
 WIDTH = 5
 SUM, FIRST, LAST, SKIP = range(4)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def frozen(*arrays: NDArray) -> list[Any]:
@@ -115,9 +115,9 @@ def hash_rows(slots: Hashes, groups: Groups, times: Integers, values: Floats) ->
     bits, hashes = values.view(np.uint64), np.zeros(rows, np.uint64)
     for column in range(columns):
         for row in range(rows):
-            mixed = slots[groups[row] * columns + column] + np.uint64(times[row]) * _GOLDEN
+            mixed = slots[groups[row] * columns + column] + np.uint64(times[row]) * GOLDEN
             if not np.isnan(values[column, row]):
                 mixed ^= bits[column, row]
-            mixed = (mixed ^ (mixed >> np.uint64(32))) * _GOLDEN
-            hashes[row] += (mixed ^ (mixed >> np.uint64(29))) * _GOLDEN
+            mixed = (mixed ^ (mixed >> np.uint64(32))) * GOLDEN
+            hashes[row] += (mixed ^ (mixed >> np.uint64(29))) * GOLDEN
     return hashes

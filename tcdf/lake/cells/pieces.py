@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,19 @@ from tcdf.lake.limits import check_labels, check_size
 from tcdf.lake.settings import Source
 from tcdf.lake.time.grid import Grid
 
-# A slot holds one series of one entity. Values that may stand for a missing one wait in slots of their
-# own, under that value as their mark, until the whole series has been seen. Other slots have none.
-# A slot with no name is one that `include` or `exclude` leaves out.
-Key = tuple[str, str, float | None]
 _NEVER = 2**62
+
+
+class Key(NamedTuple):
+    """Names a slot, which holds one member of one series of one entity."""
+
+    entity: str
+    name: str
+    """Empty for a series that is left out."""
+    mark: float | None = None
+    """A value that may stand for a missing one waits in a slot of its own, until all has been seen."""
+    member: int = 0
+    """A hash of the labels that tell the series' members apart."""
 
 
 @dataclass(frozen=True)
@@ -30,38 +38,54 @@ class Rows:
     """(columns, rows)."""
     weight: float = 1.0
     """-1 takes rows away again."""
-    whole: bool = False
-    """A rate or a quantile needs every sample, so its rows never shrink to cells."""
+    raw: bool = False
+    """Whether the samples themselves are needed, so that these rows never shrink to cells."""
 
     @property
     def size(self) -> int:
         return self.groups.nbytes + self.times.nbytes + self.values.nbytes
 
     def take(self, rows: NDArray[np.bool_]) -> Self:
-        if rows.all():
-            return self
+        return self if rows.all() else self.at(np.flatnonzero(rows))
+
+    def at(self, rows: NDArray[np.intp]) -> Self:
         return replace(
-            self, groups=self.groups[rows], times=self.times[rows], values=self.values.compress(rows, 1)
+            self, groups=self.groups[rows], times=self.times[rows], values=self.values.take(rows, 1)
         )
 
-    def split(
-        self, chosen: NDArray[np.bool_], *, marked: bool = False, whole: bool = False
-    ) -> tuple[Self, Self]:
-        """These rows with gaps for the chosen values (columns, rows), and those values as rows."""
+    def split_slots(self, chosen: NDArray[np.bool_]) -> tuple[Self, list[Self]]:
+        """These rows without the chosen slots, and those slots as raw rows, a column at a time."""
+        by_column = chosen.reshape(-1, len(self.values)).T
+        apart = [
+            replace(
+                self, keys=self.keys[column :: len(by_column)], values=self.values[[column]], raw=True
+            ).take(own[self.groups])
+            for column, own in enumerate(by_column)
+            if own.any()
+        ]
+        rest = self.take(~by_column.all(axis=0)[self.groups])
+        if len(by_column) > 1:
+            keys = [
+                Key("", "") if gone else key for key, gone in zip(self.keys, chosen.tolist(), strict=True)
+            ]
+            rest = replace(rest, keys=keys)
+        return rest, apart
+
+    def split_marks(self, chosen: NDArray[np.bool_]) -> tuple[Self, Self]:
+        """These rows with gaps for the chosen values (columns, rows), and those values in marked slots."""
         columns, rows = np.nonzero(chosen)
         values = self.values[columns, rows]
-        marks, which = np.unique(values if marked else np.zeros(len(rows)), return_inverse=True)
+        marks, which = np.unique(values, return_inverse=True)
         slots = self.groups[rows].astype(np.int64) * len(self.values) + columns
         pairs, groups = np.unique(slots * len(marks) + which, return_inverse=True)
-        keys = []
-        for slot, mark in zip(*np.divmod(pairs, len(marks)), strict=True):
-            entity, name, _ = self.keys[slot]
-            keys.append((entity, name, float(marks[mark]) if marked else None))
+        keys = [
+            self.keys[slot]._replace(mark=float(marks[mark]))
+            for slot, mark in zip(*np.divmod(pairs, len(marks)), strict=True)
+        ]
         apart = replace(
             self, keys=keys, groups=groups.astype(np.int32), times=self.times[rows], values=values[None]
         )
-        rest = replace(self, values=np.where(chosen, np.nan, self.values))
-        return rest, replace(apart, whole=whole or self.whole)
+        return replace(self, values=np.where(chosen, np.nan, self.values)), apart
 
     def ranges(self, grid: Grid) -> tuple[Integers, Integers]:
         """Each slot's first and last tick. A slot with no rows ends before it starts."""
@@ -72,9 +96,12 @@ class Rows:
         first[used], last[used] = grid.ticks(first[used]), grid.ticks(last[used])
         return first.repeat(len(self.values)), last.repeat(len(self.values))
 
-    def within(self, grid: Grid, start: int, ticks: range) -> Self:
+    def since(self, start: int) -> Self:
+        return self.take(self.times >= start)
+
+    def within(self, grid: Grid, ticks: range) -> Self:
         own = grid.ticks(self.times)
-        return self.take((self.times >= start) & (own >= ticks.start) & (own < ticks.stop))
+        return self.take((own >= ticks.start) & (own < ticks.stop))
 
     def add_to(self, cells: Floats, offsets: Integers, modes: Integers, grid: Grid, stride: int = 1) -> None:
         ticks = grid.ticks(self.times)
@@ -90,7 +117,7 @@ class Cells:
     offsets: Integers
     state: Floats
     """A slot's cell at a tick is `state[offsets[slot] + tick]`."""
-    whole: bool = False
+    raw: bool = False
 
     @property
     def size(self) -> int:
@@ -99,7 +126,11 @@ class Cells:
     def ranges(self, grid: Grid) -> tuple[Integers, Integers]:
         return self.first, self.last
 
-    def within(self, grid: Grid, start: int, ticks: range) -> Self:
+    def since(self, start: int) -> Self:
+        """Cells are cut by their ticks."""
+        return self
+
+    def within(self, grid: Grid, ticks: range) -> Self:
         return replace(
             self, first=np.maximum(self.first, ticks.start), last=np.minimum(self.last, ticks.stop - 1)
         )
@@ -118,45 +149,60 @@ class Slots:
     keys: list[Key]
     first: Integers
     last: Integers
-    members: list[tuple[Piece, Integers]]
+    pieces: list[tuple[Piece, Integers]]
     """Each piece, and the place among `keys` of each of its slots: -1 for an empty one."""
     grid: Grid
 
     @classmethod
     def of(cls, pieces: Iterable[Piece], grid: Grid) -> Self:
         known: dict[Key, int] = {}
-        members, ranges = [], []
+        placed, ranges = [], []
         for piece in pieces:
             first, last = piece.ranges(grid)
             used = (first <= last).tolist()
             places = [
-                known.setdefault(key, len(known)) if use and key[1] else -1
+                known.setdefault(key, len(known)) if use and key.name else -1
                 for key, use in zip(piece.keys, used, strict=True)
             ]
-            members.append((piece, np.array(places, np.int64)))
+            placed.append((piece, np.array(places, np.int64)))
             ranges.append((first, last))
         first, last = np.full(len(known) + 1, _NEVER), np.full(len(known) + 1, -_NEVER)
-        for (_, slots), (own_first, own_last) in zip(members, ranges, strict=True):
+        for (_, slots), (own_first, own_last) in zip(placed, ranges, strict=True):
             np.minimum.at(first, slots, own_first)
             np.maximum.at(last, slots, own_last)
-        check_labels(len({key[1] for key in known}), len({key[0] for key in known}))
-        return cls(list(known), first[:-1], last[:-1], members, grid)
+        check_labels(len({key.name for key in known}), len({key.entity for key in known}))
+        return cls(list(known), first[:-1], last[:-1], placed, grid)
+
+    def members(self) -> tuple[list[Key], Integers]:
+        """The members in a fixed order, and each slot's place among them. Marked slots join their member."""
+        own = [key if key.mark is None else key._replace(mark=None) for key in self.keys]
+        places = {
+            key: place for place, key in enumerate(sorted(set(own), key=lambda key: (*key[:2], key.member)))
+        }
+        return list(places), np.array([places[key] for key in own], np.int64)
+
+    def spans(self, owners: Integers, count: int) -> tuple[Integers, Integers]:
+        """The first and last tick of each of the slots' owners."""
+        first, last = np.full(count, _NEVER), np.full(count, -_NEVER)
+        np.minimum.at(first, owners, self.first)
+        np.maximum.at(last, owners, self.last)
+        return first, last
 
     def modes(self, source: Source) -> Integers:
-        names = {key[1] for key in self.keys}
+        names = {key.name for key in self.keys}
         ends = {name: {"first": FIRST, "last": LAST}.get(source.rule(name), SUM) for name in names}
-        return np.array([ends[name] for _, name, _ in self.keys], np.int64)
+        return np.array([ends[key.name] for key in self.keys], np.int64)
 
     def fold(self, cells: Floats, offsets: Integers, modes: Integers, stride: int = 1) -> Floats:
         """Merge each slot into `cells[offsets[slot] + stride * tick]`."""
         offsets, modes = np.append(offsets, 0), np.append(modes, SKIP)
-        for piece, slots in self.members:
+        for piece, slots in self.pieces:
             piece.add_to(cells, offsets[slots], modes[slots], self.grid, stride)
         return cells
 
 
 @dataclass
-class Heap:
+class Accumulator:
     """Pieces as they come, merged into cells whenever that saves memory."""
 
     grid: Grid
@@ -173,17 +219,17 @@ class Heap:
             self.shrink()
 
     def shrink(self) -> list[Piece]:
-        whole = [piece for piece in self.pieces if piece.whole]
-        slots = Slots.of((piece for piece in self.pieces if not piece.whole), self.grid)
+        raw = [piece for piece in self.pieces if piece.raw]
+        slots = Slots.of((piece for piece in self.pieces if not piece.raw), self.grid)
         lengths = slots.last - slots.first + 1
         if slots.keys:
-            held = sum(piece.size for piece in whole) // 20
+            held = sum(piece.size for piece in raw) // 20
             span = self.grid.span(slots.first.min(), slots.last.max())
             check_size(int(lengths.max()), int(lengths.sum()) + held, span)
-        if lengths.sum() * WIDTH * 8 < 0.75 * sum(piece.size for piece, _ in slots.members):
+        if lengths.sum() * WIDTH * 8 < 0.75 * sum(piece.size for piece, _ in slots.pieces):
             offsets = lengths.cumsum() - lengths - slots.first
             state = slots.fold(np.zeros((lengths.sum(), WIDTH)), offsets, slots.modes(self.source))
-            self.pieces = [*whole, Cells(slots.keys, slots.first, slots.last, offsets, state)]
+            self.pieces = [*raw, Cells(slots.keys, slots.first, slots.last, offsets, state)]
         self._size = sum(piece.size for piece in self.pieces)
-        self._limit = max(2 * self._size, Heap._limit)
+        self._limit = max(2 * self._size, Accumulator._limit)
         return self.pieces

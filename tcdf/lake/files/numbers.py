@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tcdf.errors import InputError
-from tcdf.lake.settings import Source, matches
+from tcdf.lake.settings import Source
 
 _NUMBER = r"(?i)^[-+]?(((\d+|[1-9]\d?\d?([OTHER ']\d\d\d)+)([MARK]\d*)?|[MARK]\d+)(e[-+]?\d+)?|inf(inity)?)$"
 _FORMS = {mark: _NUMBER.replace("MARK", mark).replace("OTHER", other) for mark, other in (".,", ",.")}
@@ -64,13 +64,13 @@ def floats(column: pa.ChunkedArray, name: str, source: Source) -> NDArray[np.flo
 
 def with_numbers(table: pa.Table, source: Source, semicolons: bool) -> pa.Table:
     """Parse each column of a text file that is mostly numbers. Labels stay as they are: 007 is not 7."""
-    labels = {name.casefold() for name in (*source.series, source.entity or "")}
+    labels = {name.casefold() for name in (*source.series, *(source.members or ()), source.entity or "")}
     if "%" in (source.date_format or ""):
         labels |= {name.casefold() for name in source.time}
     texts = {
         place: _cleaned(table.column(place), source)
         for place, name in enumerate(table.column_names)
-        if name.casefold() not in labels and (source.series or not matches(name, source.exclude))
+        if name.casefold() not in labels and (source.series or not source.excludes(name))
     }
     marks = {place: _mark(cells) for place, cells in texts.items() if _is_mostly_numbers(cells)}
     seen = set(marks.values()) - {None}

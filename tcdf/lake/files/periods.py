@@ -1,79 +1,77 @@
-"""The dates in files' paths, which spare a window from opening the rest of a lake."""
+"""Dates in files' paths. They say when a file's rows lie only where the config declares that they do."""
 
 import re
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import groupby
-from urllib.parse import unquote
 
+from tcdf.errors import InputError
 from tcdf.lake.files.parts import Part
+from tcdf.lake.settings import Source
+from tcdf.lake.time.stamps import DAY, microseconds
 
-_YEAR, _MONTH, _DAY = r"(?<![0-9a-z])((?:19|20)\d\d)", r"(0?[1-9]|1[0-2])", r"(0?[1-9]|[12]\d|3[01])"
-_LONGEST_SPILL = 10 * 365 * 86_400 * 10**6
-_SPELLINGS = [
-    re.compile(spelling, re.IGNORECASE)
-    for spelling in (
-        rf"(?:^|/)\w*(?:year|y|yyyy)={_YEAR}/(?:.*?\b\w*(?:month|m|mm)={_MONTH}/(?:.*?\b\w*(?:day|d|dd)={_DAY}/)?)?",
-        rf"{_YEAR}[-_/]{_MONTH}[-_/]{_DAY}(?!\d)",
-        rf"{_YEAR}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:\d\d)*(?=[t/._-]|$)",
-        rf"{_YEAR}[-/](0[1-9]|1[0-2])()(?=[/.])",
-    )
-]
+_YEAR, _MONTH, _DAY = r"((?:19|20)\d\d)", r"(0?[1-9]|1[0-2])", r"(0?[1-9]|[12]\d|3[01])"
+_DATE = re.compile(
+    rf"{_YEAR}(?:[-_/.]{_MONTH}(?:[-_/.]{_DAY})?|(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?)?"
+    r"([-_/T ].*|(?:\d\d)+)?"
+)
+_DATED_FOLDERS = re.compile(r"(?<![0-9a-z])(19|20)\d\d([-_/T]?W?\d\d?)*(?![0-9a-z])", re.IGNORECASE)
+_CALENDAR_NAME = re.compile(
+    r"(.*_)?(year|quarter|month|week|day|hour|minute|date|time|dt|weekday|dow|day_?name|month_?name)", re.I
+)
+_SHORT_CALENDAR_NAMES = ("y", "m", "d", "h", "yyyy", "mm", "dd", "hh", "hr")
 
 
 def is_date(name: str, value: str | None) -> bool:
-    """Whether a partition tells when, and not what."""
-    units = r"year|month|day|hour|minute|date|time|week"
-    return bool(re.search(units, name, re.IGNORECASE)) or any(way.search(f"{value}/") for way in _SPELLINGS)
+    """Whether a partition or label tells when, and not what. `runtime=a` and `port=2003` tell what."""
+    if _CALENDAR_NAME.fullmatch(name) or (name.lower() in _SHORT_CALENDAR_NAMES and str(value).isdecimal()):
+        return True
+    match = _DATE.fullmatch(value or "")
+    return bool(match and (match[2] or match[4]))
 
 
-def dated(part: Part, root: str) -> Part:
-    """Give a part the day, month or year that its path names below the root."""
-    path = unquote(part.uri.removeprefix(root))
-    for spelling in _SPELLINGS:
-        if match := spelling.search(path):
-            try:
-                period = _period(*(int(number) for number in match.groups() if number))
-            except ValueError:
-                return part
-            return replace(part, period=period, family=path[: match.start()].rpartition("/")[2])
-    return part
+def undated_folder(name: str) -> str:
+    """The folders of a file's path that are neither dates nor partitions, such as web1."""
+    folders = "/".join(folder for folder in name.split("/")[:-1] if "=" not in folder)
+    return _DATED_FOLDERS.sub("", folders).strip("/")
 
 
-def _period(year: int, month: int = 0, day: int = 0) -> tuple[int, int]:
-    start = datetime(year, month or 1, day or 1, tzinfo=UTC)
+def with_declared_period(part: Part, source: Source) -> Part:
+    """Give a part the day, month or year of the partitions that the config declares to be its time."""
+    is_time = source.time and source.time[0] in part.partitions and not source.date_format
+    names = source.time_partition or (source.time[:3] if is_time else ())
+    values = [value for name in names if (value := part.partitions.get(name))]
+    if part.period or not values:
+        return part
+    try:
+        first, last = _period("-".join(values))
+    except ValueError:
+        if not source.time_partition:
+            return part
+        raise InputError(
+            f"`time_partition` gives {'-'.join(values)!r} for {part.uri}, which is no date."
+        ) from None
+    # The partition's day may be that of any time zone.
+    return replace(part, period=(first - DAY, last + DAY))
+
+
+def _period(text: str) -> tuple[int, int]:
+    if not (match := _DATE.fullmatch(text)):
+        raise ValueError(text)
+    month, day = int(match[2] or match[4] or 0), int(match[3] or match[5] or 0)
+    start = datetime(int(match[1]), month or 1, day or 1, tzinfo=UTC)
     end = start + timedelta(days=1) if day else (start + timedelta(days=31 if month else 366)).replace(day=1)
-    return int(start.timestamp()) * 10**6, int(end.timestamp()) * 10**6
+    return microseconds(start), microseconds(end)
 
 
-def near_window(
-    parts: Sequence[Part], start: int, end: int, spans: Callable[[list[Part]], list[tuple[int, int] | None]]
-) -> list[Part]:
-    """The parts that may hold rows of [start, end).
-
-    A path may give the day of arrival, or a local day. So the window is widened by as much as the rows
-    of the files opened so far spill out of their periods, until no more files come in.
-    """
-    chosen = [part for part in parts if part.period is None]
-    promised = sorted((part for part in parts if part.period), key=lambda part: (part.family, part.period))
-    for _, members in groupby(promised, lambda part: part.family):
-        family = [(part, *part.period) for part in members if part.period]
-        opened = [each for each in family if each[1] < end and each[2] > start]
-        if not opened:
-            opened = [each for each in family if each[2] <= start][-1:]
-            opened += [each for each in family if each[1] >= end][:1]
-        early = late = 0
-        while True:
-            for (_, first, last), span in zip(opened, spans([each[0] for each in opened]), strict=True):
-                # A stamp that is years out is a stray one, and tells nothing of the other files.
-                if span and span[0] > first - _LONGEST_SPILL:
-                    early = max(early, first - span[0])
-                if span and span[1] < last + _LONGEST_SPILL:
-                    late = max(late, span[1] + 1 - last)
-            wider = [each for each in family if each[1] - early < end and each[2] + late > start]
-            if {each[0].uri for each in wider} <= {each[0].uri for each in opened}:
-                break
-            opened = wider
-        chosen += [each[0] for each in opened]
-    return chosen
+def check_period(part: Part, span: tuple[int, int] | None, source: Source) -> None:
+    """A declaration that the opened files contradict would lose the rows of others."""
+    if (
+        source.time_partition
+        and part.period
+        and span
+        and not part.period[0] <= span[0] <= span[1] < part.period[1]
+    ):
+        raise InputError(
+            f"{part.uri} holds rows more than a day outside its partition, so `time_partition` would skip "
+            "rows of the window. Remove that setting."
+        )

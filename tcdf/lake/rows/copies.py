@@ -4,7 +4,7 @@ Two files are copies where they overlap in time and, over that stretch, one hold
 Equal rows within one file, or a few in two files, are real events and stay.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -14,20 +14,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tcdf.lake.cells.kernels import Hashes
-from tcdf.lake.cells.pieces import Heap
+from tcdf.lake.cells.pieces import Accumulator
 from tcdf.lake.files.periods import is_date
+from tcdf.lake.rows.labels import hashed_together
 from tcdf.lake.rows.layout import File
 from tcdf.lake.rows.reduction import Reduced, sorted_out
-from tcdf.lake.rows.scanning import scan
+from tcdf.lake.rows.scanning import Scanner
+from tcdf.lake.rows.sketch import Sketch, row_hashes
 from tcdf.lake.rows.survey import STORED_INDEX
-from tcdf.lake.rows.witnesses import Witnesses, row_hashes
 from tcdf.lake.time.grid import Grid
 from tcdf.lake.time.stamps import Range, Times
 
 
 def _place(file: File) -> frozenset[tuple[str, str | None]]:
-    """Rows under host=a are no copies of rows under host=b. A retry may land under another day."""
-    return frozenset(item for item in file.part.partitions.items() if not is_date(*item))
+    """Rows under host=a or web1/ are no copies of those beside them. A retry may land under another day."""
+    partitions = (item for item in file.part.partitions.items() if not is_date(*item))
+    return frozenset([*partitions, ("", file.part.folder)])
 
 
 def overlapping(files: Sequence[File]) -> list[int]:
@@ -44,11 +46,16 @@ def overlapping(files: Sequence[File]) -> list[int]:
     return sorted(found)
 
 
-def suspect_pairs(files: Sequence[File], witnesses: Mapping[int, Witnesses]) -> list[tuple[int, int]]:
-    """The pairs of files whose witnesses leave it open whether they are copies."""
-    if len(witnesses) < 2:
-        return []
-    own = {number: np.union1d(each.least, each.ends) for number, each in witnesses.items()}
+def suspect_pairs(files: Sequence[File], sketches: Mapping[int, Sketch]) -> list[tuple[int, int]]:
+    """The pairs of files whose sketches leave it open whether they are copies."""
+    places: dict[frozenset, dict[int, Sketch]] = defaultdict(dict)
+    for number, sketch in sketches.items():
+        places[_place(files[number])][number] = sketch
+    return sorted(pair for alike in places.values() if len(alike) > 1 for pair in _suspect_pairs(alike))
+
+
+def _suspect_pairs(sketches: Mapping[int, Sketch]) -> list[tuple[int, int]]:
+    own = {number: np.union1d(each.least, each.ends) for number, each in sketches.items()}
     holders = pd.Series(
         np.repeat(list(own), [len(hashes) for hashes in own.values()]), np.concatenate([*own.values()])
     )
@@ -56,10 +63,9 @@ def suspect_pairs(files: Sequence[File], witnesses: Mapping[int, Witnesses]) -> 
     sharing = {tuple(sorted(shared.array[rows])) for rows in shared.groupby(level=0).indices.values()}
     pairs = []
     for one, other in sorted({pair for numbers in sharing for pair in combinations(numbers, 2)}):
-        mine, theirs = witnesses[one], witnesses[other]
+        mine, theirs = sketches[one], sketches[other]
         inner = max(mine.ticks[0], theirs.ticks[0]), min(mine.ticks[-1], theirs.ticks[-1])
-        could = mine.could_be_in(theirs, *inner) or theirs.could_be_in(mine, *inner)
-        if could and _place(files[one]) == _place(files[other]):
+        if mine.could_be_in(theirs, *inner) or theirs.could_be_in(mine, *inner):
             pairs.append((int(one), int(other)))
     return pairs
 
@@ -74,14 +80,14 @@ def take_back(file: File, earlier: Sequence[File], within: Range, grid: Grid) ->
             originals.append(other.part.uri)
     if not originals:
         return Reduced([], {})
-    heap, done = Heap(grid, file.source), 0
+    accumulator, done = Accumulator(grid, file.source), 0
     for chunk in file.survey.chunks_in(within):
-        for batch, _ in scan(file, chunk, within, Counter()):
+        for batch, _ in Scanner(file, within).rows(chunk):
             again = batch.take(repeated[done : (done := done + len(batch.times))])
             if len(again.times):
-                heap.add(sorted_out(replace(again, weight=-1.0), file.source))
+                accumulator.add(sorted_out(replace(again, weight=-1.0), file.source, grid))
     fate = f"Repeats of {originals[0]} in {file.part.uri}, counted once"
-    return Reduced(heap.shrink(), {fate: int(repeated.sum())})
+    return Reduced(accumulator.shrink(), {fate: int(repeated.sum())})
 
 
 def _identities(file: File, within: Range) -> tuple[Times, Hashes]:
@@ -91,18 +97,20 @@ def _identities(file: File, within: Range) -> tuple[Times, Hashes]:
     others = [
         name
         for name, kind in sorted(survey.types.items())
-        if name not in known and not kind.startswith(("timestamp", "list", "large_list", "struct", "map"))
+        if name not in known
+        and not kind.startswith(("timestamp", "list", "large_list", "fixed_size_list", "null"))
         if not name.startswith(STORED_INDEX)
     ]
     times, hashes = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
     for chunk in survey.chunks_in(within):
-        for rows, table in scan(file, chunk, within, Counter(), others):
+        for rows, table in Scanner(file, within).rows(chunk, others):
             times.append(rows.times)
-            hashes.append(row_hashes(rows))
-            if others:
-                hashes[-1] += pd.util.hash_pandas_object(
-                    table.to_pandas(ignore_metadata=True), index=False
-                ).to_numpy()
+            # A map is hashed as a label. Any other column may hold what is no text, such as a binary id.
+            maps = [name for name in others if survey.types[name].startswith("map<")]
+            hashes.append(row_hashes(rows) + (hashed_together(table, maps) if maps else np.uint64(0)))
+            if len(maps) < len(others):
+                frame = table.drop_columns(maps).to_pandas(ignore_metadata=True)
+                hashes[-1] += pd.util.hash_pandas_object(frame, index=False).to_numpy()
     # The second of two equal rows repeats only a second one.
     joined = np.concatenate(hashes)
     return np.concatenate(times), joined + pd.Series(joined).groupby(joined).cumcount().to_numpy(np.uint64)

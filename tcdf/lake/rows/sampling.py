@@ -1,6 +1,5 @@
 """The latest stamps of a few series, from which the grid is chosen. It is the same for any file layout."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -9,8 +8,8 @@ from zlib import crc32
 import numpy as np
 
 from tcdf.lake.limits import check_labels
-from tcdf.lake.rows.layout import File
-from tcdf.lake.rows.scanning import scan
+from tcdf.lake.rows.layout import ROW_COUNT, File
+from tcdf.lake.rows.scanning import Scanner
 from tcdf.lake.rows.survey import Chunk
 from tcdf.lake.settings import Source
 from tcdf.lake.time.stamps import NO_TIME, Range, Times
@@ -59,12 +58,14 @@ def sample_chunk(file: File, chunk: Chunk, within: Range) -> Sample:
     sample = Sample({})
     # Measurements are read only where they are part of a series' name, or all that a row has.
     needed = (file.source.series and file.several) or not file.survey.time
-    lean = file if needed else replace(file, values={})
-    for rows, _ in scan(lean, chunk, within, Counter()):
+    lean = file if needed else replace(file, values={ROW_COUNT: "count"}, states={})
+    for rows, _ in Scanner(lean, within).rows(chunk):
         used = np.flatnonzero(np.bincount(rows.groups)).tolist()
         keys = [max(rows.keys[group * len(rows.values) : (group + 1) * len(rows.values)]) for group in used]
-        check_labels(len({key[1] for key in keys}), len({key[0] for key in keys}))
-        groups = {f"{key[0]} {key[1]}": group for key, group in zip(keys, used, strict=True)}
+        check_labels(len({key.name for key in keys}), len({key.entity for key in keys}))
+        groups = {
+            f"{key.entity} {key.name}{key.member or ''}": group for key, group in zip(keys, used, strict=True)
+        }
         chosen = {name: groups[name] for name in _chosen(groups)}
         rows = rows.take(np.isin(rows.groups, list(chosen.values())))
         sample = sample.join(

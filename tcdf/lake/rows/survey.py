@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tcdf.errors import InputError, suggestion
+from tcdf.lake.files.columns import Leaves, leaves
 from tcdf.lake.files.numbers import is_numeric, is_text, plain
 from tcdf.lake.files.parts import Part
 from tcdf.lake.settings import Source
@@ -68,13 +69,19 @@ class Survey:
         return column_named(name, self.types, setting)
 
 
-def column_named(name: str, columns: Collection[str], setting: str) -> str:
-    """A column's name as this file spells it."""
-    alike = [column for column in columns if column.casefold() == name.casefold()]
-    if name not in columns and len(alike) != 1:
-        hint = suggestion(name, columns) or f" The columns are {', '.join(list(columns)[:20])}."
+def column_named(name: str, types: Mapping[str, str], setting: str) -> str:
+    """A column's name as this file spells it. A struct's field or a map's key may go by its own name."""
+    maps = [column for column, kind in types.items() if kind.startswith("map<")]
+    if name in types or any(name.startswith(f"{column}.") for column in maps):
+        return name
+    alike = [column for column in types if column.casefold() == name.casefold()]
+    alike = alike or [column for column in types if column.endswith(f".{name}")]
+    alike = alike or [f"{column}.{name}" for column in maps if setting not in ("time", "value")]
+    if len(alike) != 1:
+        hint = suggestion(name, types) or f" The columns are {', '.join(list(types)[:20])}."
+        hint = f" Write {' or '.join(alike)}." if alike else hint
         raise InputError(f"`{setting}` names the column {name!r}, and there is none.{hint}")
-    return name if name in columns else alike[0]
+    return alike[0]
 
 
 def survey(part: Part, source: Source) -> Survey:
@@ -89,32 +96,33 @@ def survey(part: Part, source: Source) -> Survey:
             raise InputError(f"Two columns are called {twice[0]!r}. Rename one.")
         if not rows:
             return Survey({}, (), ())
-        found = _columns(part, schema, source)
+        stored = leaves(schema, part.renames)
+        found = _columns(part, stored, schema.pandas_metadata or {}, source)
         groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)] if file else []
         if not found.time:
             return replace(found, chunks=[Chunk(0, len(groups), 0, 0)])
-        return _with_chunks(part, groups, schema, found, source)
+        return _with_chunks(part, groups, stored, found, source)
 
 
-def _columns(part: Part, schema: pa.Schema, source: Source) -> Survey:
+def _columns(part: Part, stored: Leaves, pandas_metadata: dict, source: Source) -> Survey:
     @cache
     def head(name: str) -> pa.ChunkedArray:
         return plain(next(part.batches([name], _HEAD_ROWS))[name])
 
-    indexes = [
-        name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)
-    ]
-    indexes += [name for name in schema.names if name.startswith(STORED_INDEX)]
-    extra = [(name, pa.string()) for name in part.partitions if name not in schema.names]
-    schema = pa.schema([*schema, *extra])
-    time = [column_named(name, schema.names, "time") for name in source.time]
+    kinds = {name: kind for name, (_, kind) in stored.items()}
+    indexes = [name for name in pandas_metadata.get("index_columns", ()) if name in list(kinds)]
+    indexes += [name for name in kinds if name.startswith(STORED_INDEX)]
+    nested = [name for name, (path, _) in stored.items() if len(path) > 1]
+    schema = pa.schema(kinds | {name: pa.string() for name in part.partitions if name not in kinds})
+    types = {column.name: str(column.type) for column in schema}
+    time = [column_named(name, types, "time") for name in source.time]
     if "time" not in source.model_fields_set:
-        labels = [*source.series, *source.value, source.entity or ""]
+        labels = [*source.series, *source.value, source.entity or "", *nested]
         labels += [name for name in indexes if name.startswith("__") and is_numeric(schema.field(name).type)]
         time = find_time(schema, head, part.partitions, labels)
-    others = {*time, *indexes, *part.partitions}
-    numeric = [column.name for column in schema if is_numeric(column.type) and column.name not in others]
-    types = {column.name: str(column.type) for column in schema}
+    others = {*time, *indexes, *part.partitions, *nested}
+    measured = [name for name, kind in kinds.items() if is_numeric(kind) or pa.types.is_duration(kind)]
+    numeric = [name for name in measured if name not in others]
     if not time:
         return Survey(types, numeric, (), "steps")
     kind, form = schema.field(time[0]).type, source.date_format
@@ -132,17 +140,18 @@ def _holds_digits(head: pa.ChunkedArray) -> bool:
 
 
 def _with_chunks(
-    part: Part, groups: list[pq.RowGroupMetaData], schema: pa.Schema, found: Survey, source: Source
+    part: Part, groups: list[pq.RowGroupMetaData], stored: Leaves, found: Survey, source: Source
 ) -> Survey:
     recorded: list[pa.Table | None] = [None] * max(len(groups), 1)
-    if groups and len(found.time) == 1 and (name := found.time[0]) in schema.names:
-        leaf = next(
-            place for place in range(groups[0].num_columns) if groups[0].column(place).path_in_schema == name
-        )
+    if groups and len(found.time) == 1 and (name := found.time[0]) in stored:
+        path, kind = stored[name]
+        paths = [groups[0].column(place).path_in_schema for place in range(groups[0].num_columns)]
+        leaf = paths.index(".".join(path))
         # Spark's old stamps are instants, though their type names no zone.
         found = replace(found, form="utc") if groups[0].column(leaf).physical_type == "INT96" else found
         recorded = [
-            _recorded_ends(group.column(leaf).statistics, schema.field(name), found.form) for group in groups
+            _recorded_ends(group.column(leaf).statistics, pa.field(name, kind), found.form)
+            for group in groups
         ]
     chunks: list[Chunk] = []
     values, zone = 0, found.zone
@@ -159,7 +168,7 @@ def _with_chunks(
                 else:
                     chunks, values = [*chunks, Chunk(place, place + 1, *span)], 0
         values += groups[place].num_rows * len(found.types) if groups else 0
-    if not chunks:
+    if not chunks and not part.deleted:
         raise InputError(f"The time column {found.time[0]!r} holds no time. Set `time` or `date_format`.")
     return replace(found, zone=zone, chunks=chunks)
 

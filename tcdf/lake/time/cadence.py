@@ -138,6 +138,8 @@ def _fitted(stamps: Sequence[Times], grid: Grid) -> Grid:
     grid = replace(grid, native=bool(own) and len(own) == len(stamps))
     if not own or grid.months:
         return grid
+    # Days are left alone: their stamps move with the clocks, and are not scraped.
+    grid = replace(grid, jittered=grid.step < DAY and any(np.ptp(times % grid.step) for times in own))
     rounding = replace(grid, nearest=True)
     pooled = np.concatenate(own)
     late = pooled - grid.times(rounding.ticks(pooled))

@@ -17,6 +17,7 @@ _PLAIN_NAME = re.compile(
 _TIMELY_NAME = re.compile(
     r".*(time|stamp|epoch|date|_ts|_at)(_?(s|ms|us|ns|utc))?|(ts|time|epoch|unix)_.*", re.I
 )
+_DATE_NAME = re.compile(r"(.*_)?(date|dt|day|month|period|year_?month|yyyymm(dd)?|ym)", re.I)
 _CLOCK_NAMES = ("time", "hour")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 Head = Callable[[str], pa.ChunkedArray]
@@ -49,7 +50,7 @@ def find_time(
 def _role(name: str, kind: pa.DataType, head: Head) -> str:
     if pa.types.is_timestamp(kind):
         return "day" if _at_midnight(head(name)) else "stamp"
-    if pa.types.is_date(kind) or (name.lower() in ("date", "dt", "day") and _is_compact(head(name))):
+    if pa.types.is_date(kind) or (_DATE_NAME.fullmatch(name) and _is_compact(head(name))):
         return "day"
     if pa.types.is_time(kind) or (pa.types.is_duration(kind) and name.lower() in _CLOCK_NAMES):
         return "clock"
@@ -96,7 +97,7 @@ def _mostly(cells: list[str], test: Callable[[str], object]) -> bool:
 
 def _is_compact(head: pa.ChunkedArray) -> bool:
     cells = _texts(head.cast(pa.string())) if is_text(head.type) or pa.types.is_integer(head.type) else []
-    return _mostly(cells, re.compile(r"(19|20)\d\d[01]\d[0-3]\d").fullmatch)
+    return _mostly(cells, re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?").fullmatch)
 
 
 def _at_midnight(head: pa.ChunkedArray) -> bool:

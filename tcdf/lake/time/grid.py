@@ -23,6 +23,8 @@ class Grid:
     """Whether a stamp goes to the nearest tick, as a jittered sample should, or to the one before."""
     native: bool = False
     """Whether the data has this step itself, so that a step is whole once its one sample is in."""
+    jittered: bool = False
+    """Whether some series are sampled once a step, a little early or late."""
     months: int = 0
     weekdays: str = ""
     """For business days, Monday to Sunday, such as 1111100."""
@@ -46,6 +48,10 @@ class Grid:
         weeks, day = np.divmod(ticks - MONDAY // DAY, 7)
         worked = np.cumsum([flag == "1" for flag in self.weekdays])
         return weeks * worked[-1] + worked[day] - 1
+
+    def phases(self, times: Times) -> np.ndarray:
+        """How far into its step each stamp lies, from 0 to 1, for steps shorter than a day."""
+        return (times + (self.nearest * self.step // 2 - self.origin)) % self.step / self.step
 
     def times(self, ticks: Times) -> Times:
         if self.weekdays:

@@ -35,6 +35,9 @@ class Range:
     def closed(self) -> bool:
         return self.start != Range.start and self.end != Range.end
 
+    def overlaps(self, start: int, end: int) -> bool:
+        return start < self.end and end > self.start
+
 
 def microseconds(moment: datetime) -> int:
     return int(pd.Timestamp(moment).as_unit("us").asm8.astype(np.int64))

@@ -16,14 +16,14 @@ _END_ROWS = 1 << 14
 
 
 def row_hashes(rows: Rows) -> Hashes:
-    names = np.array(
-        [crc32(name.encode()) << 32 | crc32(entity.encode()) for entity, name, _ in rows.keys], np.uint64
-    )
+    series = {key[:2] for key in rows.keys}
+    hashes = {pair: crc32(pair[1].encode()) << 32 | crc32(pair[0].encode()) for pair in series}
+    names = np.array([hashes[key[:2]] ^ key.member for key in rows.keys], np.uint64)
     return hash_rows(names, *frozen(rows.groups, rows.times, rows.values))
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class Sketch:
     ticks: Integers
     counts: Integers
     least: Hashes
