@@ -44,7 +44,7 @@ def start_cluster(config: Config, stack: ExitStack) -> PrefectDaskClient:
     # Dask sets its workers' variables in this process too, where they would hold the flow to one thread.
     with (
         dask.config.set(_DASK_SETTINGS),
-        restoring("PYTHONHASHSEED", "__DASK_PARENT_PID", *dask.config.get(_WORKER_VARIABLES)),
+        restoring("PYTHONHASHSEED", *dask.config.get(_WORKER_VARIABLES)),
     ):
         cluster = SpecCluster(workers, scheduler, security=security, silence_logs=logging.CRITICAL)
     stack.enter_context(cluster)

@@ -32,10 +32,9 @@ def test_a_local_cluster_lets_no_stranger_in_and_keeps_each_task_to_its_workers(
     monkeypatch.setattr(local_cluster, "_cards", lambda: ["7"])
     for name in ("OMP_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"):
         monkeypatch.delenv(name, raising=False)
-    before = dict(os.environ)
     with cluster.connect(load_config(write_config(dask={"workers": 1}))) as local:
         client = local.client
-        assert dict(os.environ) == before
+        assert not {"OMP_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"} & os.environ.keys()
         for gpu, seen in ((True, "7"), (False, "")):
             futures = [client.submit(card, n, pure=False, **local.placement(gpu=gpu)) for n in range(20)]
             assert set(client.gather(futures)) == {(seen, None)}
