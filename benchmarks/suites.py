@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 CALLS = {
@@ -12,7 +13,12 @@ CALLS = {
     "dream3": {"time": "step", "entity": "run", "max_lag": 3},
     "lorenz96": {"max_lag": 3},
     "it_monitoring": {"time": "time", "max_lag": 15},
+    "danube": {"time": "time", "max_lag": 3},
+    "call_graphs": {"time": "time", "max_lag": 3},
+    "services": {"time": "time", "max_lag": 6},
+    "shop": {"time": "time", "max_lag": 10},
 }
+FORTNIGHT = 14 * 288
 
 
 class Case(NamedTuple):
@@ -27,6 +33,23 @@ def cases(folder, suite) -> Iterator[Case]:
     if not paths:
         raise SystemExit(f"There are no cases in {Path(folder, suite)}.")
     for path in paths:
-        yield Case(
-            path.parent.name, pd.read_parquet(path.with_name("data.parquet")), pd.read_csv(path), CALLS[suite]
-        )
+        # The services' truth holds for the first fortnight.
+        data = pd.read_parquet(path.with_name("data.parquet"))[: FORTNIGHT if suite == "services" else None]
+        yield Case(path.parent.name, data, pd.read_csv(path), CALLS[suite])
+
+
+def servers(folder) -> list[pd.DataFrame]:
+    return [pd.read_parquet(path) for path in sorted(Path(folder, "servers").glob("*/data.parquet"))]
+
+
+def strangers(folder, seed) -> Case:
+    """Twelve real series, each from another server or another week, on the same days of the week."""
+    random, frames = np.random.default_rng(seed), servers(folder)
+    places = [(frame, week) for frame in frames for week in (0, 2, 4)]
+    columns = {"time": frames[0]["time"][:FORTNIGHT].to_numpy()}
+    for number, place in enumerate(random.permutation(len(places))[:12]):
+        frame, week = places[place]
+        rows = frame.drop(columns="time")[week * 7 * 288 :][:FORTNIGHT]
+        columns[f"s{number}"] = rows[random.choice(rows.columns[rows.nunique() > 1])].to_numpy()
+    truth = pd.DataFrame(columns=["cause", "effect", "lag"])
+    return Case(str(seed), pd.DataFrame(columns), truth, {"time": "time", "max_lag": 6})

@@ -7,7 +7,7 @@ against each other, and the two take turns until nothing new shows.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from tcdf.mechanism.stepwise import Penalties, select
 from tcdf.mechanism.terms import Kind, Term
 from tcdf.preprocessing.arrays import Floats
 
+ECHO = 0.2
 ROUNDS = 5
 SHORTLIST = 10
 
@@ -104,6 +105,7 @@ def search(signals: Signals, models: Sequence[Regression], max_lag: int) -> None
             if turn == 0:
                 now, past = np.abs(scores[1, :, 0]), np.abs(scores[1, :, 1:])
                 model.alone = Alone(scores[0, :, 1:].sum(1), now, past.max(1), past.argmax(1) + 1)
+                model.penalties = replace(model.penalties, surcharges=ECHO * now**2 / max(model.rows.sum(), 1))
             best = np.abs(scores).max(0) * model.allowed[:, None]
             model.lagged, model.same_step = best[:, 1:].max(1), np.maximum(*np.abs(scores[1:, :, 0]))
             offered = _shortlist(model, best, scores, products, max_lag)

@@ -1,7 +1,7 @@
 """Stepwise least squares on a Gram matrix: the few terms that pay for themselves."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
@@ -25,6 +25,11 @@ class Penalties:
     product: float
     free: frozenset[int] = frozenset()
     """Series that the user named, and so were not searched for."""
+    surcharges: NDArray[np.floating] | None = field(default=None, compare=False)
+    """(series,): what a series pays beyond `cause`, as a share of the rows."""
+
+    def of_cause(self, cause: int) -> float:
+        return self.cause + (0 if self.surcharges is None else self.rows * float(self.surcharges[cause]))
 
     def of_term(self, term: Term) -> float:
         nuisance = term.kind != Kind.PRODUCT and term.source == self.target
@@ -33,7 +38,7 @@ class Penalties:
     def fees(self, term: Term) -> dict[object, float]:
         """What is paid once, however many terms share it."""
         fees: dict[object, float] = {
-            cause: self.cause for cause in term.causes if cause != self.target and cause not in self.free
+            cause: self.of_cause(cause) for cause in term.causes if cause != self.target and cause not in self.free
         }
         if term.kind == Kind.PRODUCT:
             fees[term.signal] = self.product

@@ -62,6 +62,8 @@ def fit_profile(series: Floats, memory: Floats, slots: Slots, period: int) -> tu
     whitened = series[:, 1:] - memory * series[:, :-1]
     means = slots.means(whitened)
     left = whitened - means.take(slots.of_rows, 1)
+    scatter = slots.means(left**2).reshape(len(series), -1, period).max(1)
+    scatter = np.sqrt(scatter / (scatter.mean(1, keepdims=True) + 1e-30))
     frequencies = np.arange(1, period // 2 + 1) / period
     noise = noise_near(left, frequencies) / max(1 - len(slots.counts) / left.shape[1], 0.1)
     gain = 1 - memory * np.exp(-2j * np.pi * frequencies).astype(np.complex64)
@@ -73,7 +75,9 @@ def fit_profile(series: Floats, memory: Floats, slots: Slots, period: int) -> tu
         rest = fft.irfft(np.pad(spectrum / errors * ~kept, ((0, 0), (1, 0))), period) * np.sqrt(period)
         freedom = 2 * (~kept).sum(1) + 1
         excess = ((rest**2).sum(1) - freedom) / np.sqrt(2 * freedom)
-        kept |= shared((np.maximum(np.abs(rest).max(1), excess) > SHARP)[:, None])
+        # One burst moves its slot's mean too, but then that slot's rows disagree.
+        sharpest = np.abs(rest / np.maximum(scatter, 1)).max(1)
+        kept |= shared((np.maximum(sharpest, excess) > SHARP)[:, None])
         return fft.irfft(np.pad(spectrum * kept / gain, ((0, 0), (1, 0))), period), 2.0 * kept.sum(1)
 
     turns = slots.counts.reshape(-1, period).mean(1)
