@@ -12,7 +12,8 @@ import torch
 
 from benchmarks import plain
 from benchmarks.suites import cases
-from tcdf.discovery.pipeline import assemble, fit_targets, prepare
+from tcdf.discovery.fanning import Threads
+from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.panel import Panel
 from tcdf.planted import System
@@ -28,7 +29,7 @@ def timed(work, *arguments, **options):
 
 def discover(panel, threads, **options):
     plan = prepare(panel, DiscoverySettings(method="paper", kernel_size=4, **options), {})
-    return assemble(plan, fit_targets(plan, plan.targets, threads))
+    return find_graph(plan, fan=Threads(plan.settings.device, threads))
 
 
 def plain_seconds(panel, layers, targets, device="cpu"):

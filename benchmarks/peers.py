@@ -12,7 +12,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.systems import acyclic
-from tcdf.discovery.pipeline import assemble, fit_targets, prepare
+from tcdf.discovery.fanning import Threads
+from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.lake.reading import read_panel
 from tcdf.quality.rules import quarantine
@@ -23,7 +24,7 @@ MAX_LAG = 6
 def ours(frame):
     panel = read_panel(frame)
     plan = prepare(panel, DiscoverySettings(max_lag=MAX_LAG, device="cpu"), quarantine(panel))
-    edges = assemble(plan, fit_targets(plan, plan.targets, threads=1)).edges
+    edges = find_graph(plan, fan=Threads(threads=1)).edges
     found = np.zeros((frame.shape[1],) * 2, bool)
     found[frame.columns.get_indexer(edges["cause"]), frame.columns.get_indexer(edges["effect"])] = True
     return found

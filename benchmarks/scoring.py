@@ -34,4 +34,6 @@ def score(edges, pairs, truth):
 
 
 def found_by(graph):
-    return links(graph.edges["cause"], graph.edges["effect"]), links(graph.pairs["first"], graph.pairs["second"])
+    return links(graph.edges["cause"], graph.edges["effect"]), links(
+        graph.pairs["first"], graph.pairs["second"]
+    )

@@ -9,6 +9,7 @@ import time
 from threadpoolctl import threadpool_limits
 
 from tcdf.discovery import pipeline
+from tcdf.discovery.fanning import Threads
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.panel import Panel
 from tcdf.planted import System, as_metrics
@@ -23,7 +24,7 @@ DAY, SETTINGS = 288, DiscoverySettings(max_lag=6)
 
 def discover(panel):
     plan = pipeline.prepare(panel, SETTINGS, {})
-    return pipeline.assemble(plan, pipeline.fit_targets(plan, plan.targets, threads=1))
+    return pipeline.find_graph(plan, fan=Threads(threads=1))
 
 
 def tune(panel, graph, earlier):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from tcdf.discovery.evidence import EDGES, PAIRS
 from tcdf.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ _PAPER_PIVM = "permuting it leaves {measured:.0%} of training's gain, and at mos
 _REASONS: dict[str, tuple[Verdict, str]] = {
     "edge": ("edge", f"It passed every stage: {_MEASURED}."),
     "required": ("edge", f"The settings require it. Measured: {_MEASURED}."),
+    "identity": ("edge", "The effect is an exact sum, product or formula of this series and others."),
+    "near copy": ("not tested", "One of them is a near-copy, and its original stands for it. See `groups`."),
     "untested": (
         "could not be tested",
         "The two have {measured:.0f} rows in common, and {needed:.0f} are needed.",
@@ -29,7 +32,7 @@ _REASONS: dict[str, tuple[Verdict, str]] = {
     ),
     "indirect": (
         "no edge",
-        "Dropped at the screen: what its past tells comes through a same-step cause of the effect.",
+        "Dropped at the screen: what it tells comes through the other causes of the effect.",
     ),
     "attention": (
         "no edge",
@@ -56,7 +59,7 @@ _REASONS: dict[str, tuple[Verdict, str]] = {
     ),
     "undirected": (
         "listed apart",
-        f"They move together within a step, and nothing tells the direction: {_MEASURED}.",
+        f"They are related, but the arrow has a confidence of only {{direction:.0%}}: {_MEASURED}.",
     ),
     "confounded": ("listed apart", f"They seem to share a hidden cause: {_MEASURED}."),
     "paper edge": ("edge", f"Attention chose it, at {{attention:.2f}}, and {_PAPER_PIVM}: {_MEASURED}."),
@@ -96,6 +99,10 @@ def explain(graph: "Graph", cause: str, effect: str) -> Explanation:
         reason = f"It is not among the effect's {len(of_effect)} likeliest causes, and only those are kept."
         return Explanation(cause, effect, "no edge", "screen", reason)
     row = found.iloc[0].to_dict()
+    back = graph.evidence[(graph.evidence["effect"] == cause) & (graph.evidence["cause"] == effect)]
+    # A pair is tested the likelier way only, and that stands for both.
+    if row["stage"] not in EDGES and back["stage"].isin(PAIRS).any() and row["stage"] not in PAIRS:
+        row = back.iloc[0].to_dict()
     verdict, reason = _REASONS.get(f"{graph.method} {row['stage']}") or _REASONS[row["stage"]]
     margin = (None if pd.isna(row[name]) else float(row[name]) for name in ("measured", "needed"))
     return Explanation(cause, effect, verdict, row["stage"], reason.format(**row), *margin)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from tcdf.discovery.explanation import Explanation, explain
+from tcdf.discovery.identities import Identity
 from tcdf.errors import InputError
 from tcdf.mechanism.stored import FOLDER, TARGETS, Mechanisms
 from tcdf.parquet import read_frame
+from tcdf.preprocessing.redundancy import Copy
 
 if TYPE_CHECKING:
     import networkx
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
     from tcdf.intervention.moved import Moved
 
-_TABLES = ("edges", "pairs", "evidence")
+_TABLES = ("edges", "pairs", "evidence", "identities", "groups")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +41,17 @@ class Graph:
     step: pd.Timedelta | None
     mechanisms: Mechanisms | None = None
     """How each target follows from its causes. A run of store format 1 has none."""
+    identities: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(Identity._fields)))
+    """Sums, products and ratios among the series: effect, parts, kind, formula, direction."""
+    groups: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(Copy._fields)))
+    """Copies and near-copies: series, the original that stands for it in the graph, correlation."""
+    events: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Those that were declared, which are series of the graph and not of the data."""
+
+    @property
+    def rates(self) -> tuple[str, ...]:
+        """The series that count up, and were read as their increase in each step."""
+        return self.mechanisms.transform.rates if self.mechanisms else ()
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -159,6 +172,7 @@ class Graph:
                 "method": self.method,
                 "max_lag": self.max_lag,
                 "step": self.step and self.step.isoformat(),
+                "events": self.events,
             },
             "nodes": [{"id": name, "set_aside": self.set_aside.get(name)} for name in self.series],
             "edges": records.astype(object).where(records.notna(), None).to_dict("records"),
@@ -174,13 +188,14 @@ class Graph:
         stored = json.loads(files["graph.json"])
         facts, nodes = stored["graph"], stored["nodes"]
         return cls(
-            **{name: read_frame(files[f"{name}.parquet"]) for name in _TABLES},
+            **{name: read_frame(files[f"{name}.parquet"]) for name in _TABLES if f"{name}.parquet" in files},
             series=tuple(node["id"] for node in nodes),
             set_aside={node["id"]: node["set_aside"] for node in nodes if node["set_aside"]},
             method=facts["method"],
             max_lag=facts["max_lag"],
             step=facts["step"] and pd.Timedelta(facts["step"]),
             mechanisms=Mechanisms.from_files(files) if FOLDER + TARGETS in files else None,
+            events={name: tuple(moments) for name, moments in facts.get("events", {}).items()},
         )
 
     def __repr__(self) -> str:

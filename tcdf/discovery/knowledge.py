@@ -1,4 +1,4 @@
-"""What the user knows beforehand: targets, forbidden and required edges, and outside drivers."""
+"""What the user knows beforehand: targets, edges that must or cannot exist, tiers, and outside drivers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,43 +13,97 @@ from tcdf.errors import InputError
 from tcdf.panel import Panel
 from tcdf.patterns import resolve
 
-Rule = tuple[frozenset[str], frozenset[str]]
+Rules = dict[str, list[frozenset[str]]]
+"""For each effect, the sets of causes that some rule names. Rules share their sets, so this stays small."""
 
 
 @dataclass(frozen=True)
 class Knowledge:
-    """The settings' patterns, resolved to names. A rule is a set of causes and a set of effects."""
+    """The settings' patterns, resolved to names."""
 
     targets: frozenset[str]
     drivers: frozenset[str]
-    forbidden: tuple[Rule, ...]
-    required: tuple[Rule, ...]
+    forbidden: Rules
+    required: Rules
+    allowed: Rules | None
+    """The only edges between series that may exist, if the settings list them."""
+    tiers: dict[str, int]
 
     @classmethod
-    def resolve(cls, settings: DiscoverySettings, names: Sequence[str]) -> Self:
-        def rules(setting: str) -> tuple[Rule, ...]:
-            pairs = getattr(settings, setting)
-            return tuple(
-                (resolve([one], names, setting), resolve([two], names, setting)) for one, two in pairs
-            )
+    def resolve(
+        cls, settings: DiscoverySettings, names: Sequence[str], states: Sequence[Sequence[str]] = ()
+    ) -> Self:
+        """Each of `states` is the indicators of one column of text, which do not cause each other."""
+        known = dict.fromkeys(names)
 
-        drivers = resolve(settings.drivers, names, "drivers") | set(settings.events)
-        targets = resolve(settings.targets, names, "targets") or frozenset(names)
+        def rules(setting: str) -> Rules:
+            found: Rules = {}
+            for cause, effect in getattr(settings, setting):
+                causes = resolve([cause], known, setting)
+                for name in resolve([effect], known, setting):
+                    found.setdefault(name, []).append(causes)
+            return found
+
+        drivers = resolve(settings.drivers, known, "drivers") | set(settings.events)
+        targets = resolve(settings.targets, known, "targets") or frozenset(names)
         if not targets - drivers:
             raise InputError("Every target is also a driver, and a driver has no causes to find.")
-        knowledge = cls(targets - drivers, drivers, rules("forbidden"), rules("required"))
-        for effect in sorted({effect for _, effects in knowledge.required for effect in effects}):
-            if clash := knowledge.required_of(effect) & knowledge.forbidden_of(effect):
-                raise InputError(f"The edge {min(clash)} -> {effect} is both required and forbidden.")
+        forbidden, tiers = rules("forbidden"), dict[str, int]()
+        for group in states:
+            for name in group:
+                forbidden.setdefault(name, []).append(frozenset(group) - {name})
+        for number, patterns in enumerate(settings.tiers):
+            for name in sorted(resolve(patterns, known, "tiers")):
+                if tiers.setdefault(name, number) != number:
+                    raise InputError(
+                        f"tiers: {name!r} is in tier {tiers[name] + 1} and in tier {number + 1}."
+                    )
+        allowed = rules("allowed") if settings.allowed else None
+        knowledge = cls(targets - drivers, drivers, forbidden, rules("required"), allowed, tiers)
+        for effect in sorted(knowledge.required):
             if effect in drivers:
                 raise InputError(f"An edge into {effect} is required, but a driver has no causes.")
+            if clash := [
+                cause for cause in knowledge.required_of(effect) if not knowledge.allows(cause, effect)
+            ]:
+                raise InputError(f"The edge {min(clash)} -> {effect} is both required and forbidden.")
         return knowledge
 
-    def forbidden_of(self, effect: str) -> set[str]:
-        return {cause for causes, effects in self.forbidden if effect in effects for cause in causes}
+    @property
+    def preferred(self) -> list[str]:
+        """The series to keep, before others, where several are copies of each other."""
+        required = {name for effect in self.required for name in (effect, *self.required_of(effect))}
+        return [*sorted(self.drivers), *sorted(required), *sorted(self.targets)]
 
     def required_of(self, effect: str) -> set[str]:
-        return {cause for causes, effects in self.required if effect in effects for cause in causes}
+        return set().union(*self.required.get(effect, ()))
+
+    def allows(self, cause: str, effect: str) -> bool:
+        if effect in self.drivers or any(cause in causes for causes in self.forbidden.get(effect, ())):
+            return False
+        if cause in self.tiers and self.tiers[cause] > self.tiers.get(
+            effect, len(self.tiers) + self.tiers[cause]
+        ):
+            return False
+        if self.allowed is None or cause == effect or cause in self.drivers:
+            return True
+        return any(
+            cause in causes for rules in (self.allowed, self.required) for causes in rules.get(effect, ())
+        )
+
+    def forbidden_of(self, effect: str) -> set[str]:
+        return set().union(*self.forbidden.get(effect, ()))
+
+    def allowed_of(self, effect: str, names: Sequence[str]) -> NDArray[np.bool_]:
+        """(names,): which of them may cause the effect."""
+        if (
+            effect in self.drivers
+            or effect in self.forbidden
+            or effect in self.tiers
+            or self.allowed is not None
+        ):
+            return np.array([self.allows(name, effect) for name in names])
+        return np.ones(len(names), bool)
 
 
 def with_events(panel: Panel, events: Mapping[str, Sequence[str]]) -> Panel:

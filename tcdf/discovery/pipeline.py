@@ -1,40 +1,31 @@
-"""Discovery in three steps: prepare once, fit targets in any batches on any machines, assemble."""
+"""Discovery: prepare once, let a method's stages run on any machines, and assemble the graph."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
-from itertools import repeat
+import logging
+from collections.abc import Mapping
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, Unpack
 
-import numpy as np
-import pandas as pd
-from threadpoolctl import ThreadpoolController
-
+from tcdf.discovery.assembly import assemble
 from tcdf.discovery.default import method as default
-from tcdf.discovery.evidence import STAGES, table
+from tcdf.discovery.fanning import Fan, Progress, Threads, counting, thread_pool
 from tcdf.discovery.graph import Graph
 from tcdf.discovery.horizon import lag_in_steps
 from tcdf.discovery.knowledge import Knowledge, with_events
 from tcdf.discovery.paper import method as paper
 from tcdf.discovery.plan import Plan, require_rows
-from tcdf.discovery.settings import DiscoverySettings
+from tcdf.discovery.settings import DiscoverOptions, DiscoverySettings
 from tcdf.errors import InputError
-from tcdf.mechanism.fitting import fit_mechanism
-from tcdf.mechanism.mechanism import Effect
-from tcdf.mechanism.stored import Mechanisms
-from tcdf.network.devices import resolve, usable_cores
+from tcdf.lake.options import ReadOptions, take_read_options
+from tcdf.network.devices import resolve
 from tcdf.panel import Panel
-from tcdf.preprocessing.redundancy import redundant
+from tcdf.preprocessing.redundancy import constants, copies
 from tcdf.preprocessing.transform import preprocess
 
-Progress = Callable[[int, int], None]
-Result = TypeVar("Result")
-_libraries = cache(ThreadpoolController)
 _METHODS: dict[str, ModuleType] = {"default": default, "paper": paper}
-# On the CPU a larger batch is no faster, and progress shows only between batches.
-_CPU_BATCH = 16
+
+
+class DiscoverKeywords(DiscoverOptions, ReadOptions, total=False):
+    """The options of discovery, and those of `tcdf.read`."""
 
 
 def discover(
@@ -46,140 +37,90 @@ def discover(
     seed: int = 0,
     *,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[DiscoverKeywords],
 ) -> Graph:
-    """Find what causes what in a DataFrame, Arrow table, 2-D array, path or URI.
+    """Find what causes what.
 
-    `options` are the other fields of `DiscoverySettings`, and those of `tcdf.read`. `progress` is
-    called with the number of targets done and their total.
+    Parameters
+    ----------
+    data
+        A pandas, Polars or Arrow table, a 2-D array, a path or a URI.
+    time
+        The column of time stamps or steps. Without one, or a time index, rows are steps.
+    entity
+        A column of hosts, stores or runs to pool into one graph.
+    max_lag
+        The longest lag to look for: steps, or a duration such as "30min". By default it comes from the data.
+    method
+        "default", or "paper" for TCDF as published.
+    seed
+        Seeds every random choice.
+    progress
+        Called with how many targets' worth of work is done, and their total.
+    **options
+        What is known beforehand (`targets`, `drivers`, `events`, `required`, `forbidden`, `allowed`,
+        `tiers`), the method's settings (`false_discovery_rate`, `min_strength`, `device` and the paper's),
+        and every option of `tcdf.read`.
+
+    Returns
+    -------
+    Graph
+        Its `edges` have a lag, a strength and a slope. Related series with no sure arrow are in `pairs`.
+
+    Examples
+    --------
+    >>> from tcdf.example import shop_metrics
+    >>> graph = discover(shop_metrics(seed=0), max_lag="30min")
+    >>> graph.explain("requests", "api_cpu").verdict
+    'edge'
     """
     from tcdf.lake.reading import read_panel
-    from tcdf.lake.settings import Source
     from tcdf.quality.rules import quarantine
 
-    reading = {
-        name: options.pop(name) for name in list(options) if name in (*Source.model_fields, "start", "end")
-    }
-    settings = DiscoverySettings.of({"max_lag": max_lag, "method": method, "seed": seed, **options})
+    given: dict[str, Any] = dict(options)
+    reading = take_read_options(given)
+    settings = DiscoverySettings.of({"max_lag": max_lag, "method": method, "seed": seed, **given})
     panel = read_panel(data, time=time, entity=entity, **reading)
-    plan = prepare(panel, settings, quarantine(panel))
-    return find_graph(plan, progress)
+    return find_graph(prepare(panel, settings, quarantine(panel)), progress)
 
 
-def find_graph(plan: Plan, progress: Progress | None = None) -> Graph:
-    return assemble(plan, fit_targets(plan, plan.targets, progress=progress))
+def check_inputs(panel: Panel, settings: DiscoverySettings, quarantined: Mapping[str, str]) -> Knowledge:
+    """Raise, at little cost, whatever `prepare` would refuse."""
+    panel = with_events(panel, settings.events)
+    knowledge = Knowledge.resolve(settings, panel.names, list(panel.states.values()))
+    require_rows(panel, lag_in_steps(settings.max_lag or 1, panel.step))
+    _require_targets(knowledge, constants(panel) | dict(quarantined))
+    return knowledge
 
 
 def prepare(panel: Panel, settings: DiscoverySettings, quarantined: Mapping[str, str]) -> Plan:
+    knowledge = check_inputs(panel, settings, quarantined)
     panel = with_events(panel, settings.events)
-    knowledge = Knowledge.resolve(settings, panel.names)
-    require_rows(panel, lag_in_steps(settings.max_lag or 1, panel.step))
-    healthy = panel.select([name for name in panel.names if name not in quarantined])
-    set_aside = {**quarantined, **redundant(healthy)}
-    names = tuple(sorted(set(panel.names) - set(set_aside)))
-    if not knowledge.targets & set(names):
+    set_aside = constants(panel) | dict(quarantined)
+    healthy = panel.select(sorted(set(panel.names) - set(set_aside)))
+    repeats = copies(healthy, knowledge.preferred)
+    set_aside |= {each.series: f"is a copy of {each.original}" for each in repeats}
+    _require_targets(knowledge, set_aside)
+    kept = healthy.select([name for name in healthy.names if name not in set_aside]) if repeats else healthy
+    with thread_pool() as pool:
+        prepared = preprocess(kept, knowledge.drivers, pool.map)
+    if rates := prepared.transform.rates:
+        listed = ", ".join(rates[:5]) + (f" and {len(rates) - 5} more" if len(rates) > 5 else "")
+        logging.getLogger("tcdf").warning(
+            "Read as the increase in each step, since they count up: %s.", listed
+        )
+    series = tuple(dict.fromkeys([*panel.names, *quarantined]))
+    plan = Plan(settings, knowledge, series, set_aside, prepared, tuple(repeats))
+    return _METHODS[settings.method].prepare(plan, kept)
+
+
+def find_graph(plan: Plan, progress: Progress | None = None, fan: Fan | None = None) -> Graph:
+    """On all of this machine's cores, unless `fan` shares the work out otherwise."""
+    fan = fan or Threads(resolve(plan.settings.device), progress=counting(progress, len(plan.targets)))
+    return assemble(plan, _METHODS[plan.settings.method].find(plan, fan))
+
+
+def _require_targets(knowledge: Knowledge, set_aside: Mapping[str, str]) -> None:
+    if knowledge.targets <= set_aside.keys():
         reasons = [f"{name}: {set_aside[name]}" for name in sorted(knowledge.targets)[:5]]
         raise InputError("\n".join(["No target is left to find the causes of.", *reasons]))
-    with _libraries().limit(limits=1, user_api="blas"):
-        prepared = preprocess(panel.select(names), knowledge.drivers)
-    max_lag, inputs = _METHODS[settings.method].prepare(panel.select(names), prepared, settings)
-    series = tuple(dict.fromkeys([*panel.names, *quarantined]))
-    return Plan(settings, knowledge, series, set_aside, names, panel.step, max_lag, prepared, inputs)
-
-
-def fit_targets(
-    plan: Plan, targets: Sequence[str], threads: int | None = None, progress: Progress | None = None
-) -> pd.DataFrame:
-    """Train and validate these targets' networks, on all cores unless `threads` says otherwise."""
-    work = partial(_METHODS[plan.settings.method].fit, plan)
-    return table(plan.names, in_batches(plan, targets, work, threads, progress))
-
-
-def in_batches(
-    plan: Plan,
-    targets: Sequence[str],
-    work: Callable[[list[int], str], Iterable[Result]],
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> dict[int, Result]:
-    """Each target's result, by its place in the plan, from `work(batch, device)`."""
-    device = resolve(plan.settings.device)
-    size = _METHODS[plan.settings.method].batch_size(plan, device)
-    threads, size = (threads or usable_cores(), min(size, _CPU_BATCH)) if device == "cpu" else (1, size)
-    count = threads * math.ceil(len(targets) / (threads * size))
-    places = pd.Index(plan.names).get_indexer(list(targets))
-    batches = [batch.tolist() for batch in np.array_split(places, count) if len(batch)]
-
-    found: dict[int, Result] = {}
-    # Threads take whole batches, so the linear algebra inside each keeps to one core.
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-        for batch, results in zip(batches, pool.map(work, batches, repeat(device)), strict=True):
-            found.update(zip(batch, results, strict=True))
-            if progress:
-                progress(len(found), len(targets))
-    return found
-
-
-def assemble(plan: Plan, evidence: pd.DataFrame) -> Graph:
-    """Make the graph from every target's evidence, in any order."""
-    kinds = {"cause": plan.names, "effect": plan.names, "stage": STAGES}
-    evidence = evidence.assign(
-        **{
-            name: evidence[name].astype("category").cat.set_categories(list(kind))
-            for name, kind in kinds.items()
-        }
-    ).sort_values(["cause", "effect"], ignore_index=True)
-    _METHODS[plan.settings.method].decide(plan, evidence)
-
-    def at(*stages: str) -> pd.DataFrame:
-        return (
-            evidence[evidence["stage"].isin(stages)]
-            .astype(dict.fromkeys(kinds, "str"))
-            .reset_index(drop=True)
-        )
-
-    edges, factors = at("edge", "required"), _METHODS[plan.settings.method].factors_of(plan)
-    causes: dict[str, dict[str, int]] = {target: {} for target in plan.targets}
-    for edge in edges[edges["cause"] != edges["effect"]].itertuples():
-        causes[edge.effect][edge.cause] = int(edge.lag)
-    fitted = {
-        name: fit_mechanism(plan.prepared, name, causes[name], plan.max_lag, factors) for name in causes
-    }
-    mechanisms = Mechanisms(fitted, plan.prepared.transform, factors)
-    effects = [fitted[edge.effect].effects[edge.cause] for edge in edges.itertuples()]
-    measured = pd.DataFrame(effects, columns=list(Effect._fields), dtype=float)
-    if plan.settings.method == "paper":
-        measured = measured.drop(columns=["lag", "sign", "strength"])
-    edges = edges.assign(**measured).astype({"lag": "int64", "sign": "int64"})
-    edges["lag_time"] = edges["lag"] * pd.Series(plan.step, edges.index, "timedelta64[ns]")
-    edges["required"] = edges["stage"] == "required"
-    pairs = at("undirected", "confounded")
-    pairs["first"], pairs["second"] = np.sort(pairs[["cause", "effect"]].to_numpy(str), axis=1).T
-    pairs = pairs.drop_duplicates(["first", "second"], ignore_index=True).rename(columns={"stage": "kind"})
-    return Graph(
-        edges[
-            [
-                "cause",
-                "effect",
-                "lag",
-                "lag_time",
-                "sign",
-                "strength",
-                "p_value",
-                "direction",
-                "stability",
-                "required",
-                "slope",
-                "slope_low",
-                "slope_high",
-            ]
-        ],
-        pairs[["first", "second", "kind", "strength", "p_value"]],
-        evidence,
-        plan.series,
-        plan.set_aside,
-        plan.settings.method,
-        plan.max_lag,
-        plan.step,
-        mechanisms,
-    )

@@ -1,16 +1,21 @@
 """The plan: everything that fitting any target needs, made once from the panel."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tcdf.discovery.identities import Identity
 from tcdf.discovery.knowledge import Knowledge
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
+from tcdf.mechanism.factors import Factors
 from tcdf.panel import Panel
+from tcdf.preprocessing.redundancy import Copy
 from tcdf.preprocessing.transform import Prepared
 
 
@@ -21,20 +26,47 @@ class Plan:
     series: tuple[str, ...]
     """Every series of the panel, in its order."""
     set_aside: dict[str, str]
-    names: tuple[str, ...]
-    """The series in use, sorted, so that nothing depends on the order of columns."""
-    step: pd.Timedelta | None
-    max_lag: int
     prepared: Prepared
-    inputs: Any
-    """The series, in the form that the method's own `prepare` gives them."""
+    """The series in use, sorted by name, so that nothing depends on the order of columns."""
+    copies: tuple[Copy, ...]
+    """Exact copies, which are set aside, and near-copies, which are not."""
+    # The method's own `prepare` fills in the rest.
+    max_lag: int = 0
+    inputs: Any = None
+    factors: Factors = field(default_factory=lambda: Factors.none(0))
+    identities: tuple[Identity, ...] = ()
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return self.prepared.names
+
+    @property
+    def step(self) -> pd.Timedelta | None:
+        return self.prepared.panel.step
+
+    @cached_property
     def targets(self) -> tuple[str, ...]:
         return tuple(name for name in self.names if name in self.knowledge.targets)
 
-    def among(self, names: set[str] | frozenset[str]) -> NDArray[np.bool_]:
-        return np.array([name in names for name in self.names]) if names else np.zeros(len(self.names), bool)
+    @cached_property
+    def identity_of(self) -> dict[str, Identity]:
+        return {each.effect: each for each in self.identities}
+
+    @cached_property
+    def original_of(self) -> dict[str, str]:
+        return {each.series: each.original for each in self.copies}
+
+    @cached_property
+    def parts(self) -> dict[int, list[int]]:
+        """Each identity's effect and its parts, as places."""
+        place = self.prepared.place
+        return {place(each.effect): [place(part) for part in each.parts] for each in self.identities}
+
+    def among(self, names: Collection[str]) -> NDArray[np.bool_]:
+        """(series,): which of the series in use are among these."""
+        found = np.zeros(len(self.names), bool)
+        found[[self.prepared.place(name) for name in names if name not in self.set_aside]] = True
+        return found
 
 
 def require_rows(panel: Panel, max_lag: int) -> None:

@@ -59,6 +59,8 @@ class DiscoverOptions(TypedDict, total=False):
     targets: str | Sequence[str]
     forbidden: Edges
     required: Edges
+    allowed: Edges
+    tiers: Sequence[str | Sequence[str]]
     drivers: str | Sequence[str]
     events: Mapping[str, Sequence[str | date]]
     false_discovery_rate: float
@@ -89,6 +91,10 @@ class DiscoverySettings(Settings):
     """Edges that cannot exist, as 'cause -> effect': names or patterns."""
     required: Pairs = ()
     """Edges that are known to exist, as 'cause -> effect': names or patterns."""
+    allowed: Pairs = ()
+    """The only edges between series that may exist, as 'cause -> effect': names or patterns."""
+    tiers: tuple[Names, ...] = ()
+    """Lists of names or patterns, causes first. No series causes one of an earlier tier."""
     drivers: Names = ()
     """Series that come from outside the system. They can be causes, and never effects."""
     events: dict[str, tuple[Moment, ...]] = Field(default_factory=dict)

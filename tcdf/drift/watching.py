@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from tcdf.discovery.pipeline import assemble, fit_targets, prepare
+from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.drift.clock import Time, tick, ticks, time_of
 from tcdf.drift.comparison import Context, compare
@@ -81,7 +81,7 @@ def _night(panel: Panel, previous: Drift | None, as_of: Time | None, given: dict
         {name: earlier[name] for name in earlier.keys() & _Options.model_fields.keys()} | given
     )
     plan = prepare(panel, options, quarantine(panel))
-    graph = assemble(plan, fit_targets(plan, plan.targets))
+    graph = find_graph(plan)
     context = Context(as_of, options, options, setup=Setup(options.model_dump(mode="json")))
     if previous:
         context = replace(context, decisions=previous.pending)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from tcdf.mechanism.least_squares import regress
+from tcdf.mechanism.least_squares import partialled, regress
 from tcdf.mechanism.terms import lagged
 from tcdf.preprocessing import gaps
 from tcdf.preprocessing.arrays import Floats, Places, unit
@@ -19,6 +19,9 @@ MOST_FACTORS = 12
 SWELL_ROWS, FEWEST_SWELLED = 16, 5
 # The furthest lag at which a factor may act.
 FACTOR_LAGS = 4
+MEASURED = 0.3
+_SAMPLED = 60
+LOG = None
 _CLEAR_CORRELATION, _CLEAR_LOADING = 0.15, 0.4
 
 
@@ -62,10 +65,17 @@ class Factors:
         return vars(self) | {"_last": []}
 
 
-def find(
-    innovations: Floats, values: Floats, seen: NDArray[np.bool_], age: NDArray[np.intp], max_lag: int
+def find_factors(
+    innovations: Floats,
+    values: Floats,
+    seen: NDArray[np.bool_],
+    age: NDArray[np.intp],
+    max_lag: int,
+    used: NDArray[np.bool_],
 ) -> Factors:
     """A factor that held edges' effects would tie their causes to every series, so those come out."""
+    if not used.all():
+        innovations, values = innovations * used[:, None], values * used[:, None]
     factors, parts = Factors(_hidden(innovations, values, max_lag)), values
     for _ in range(3):
         if len(factors.weights):
@@ -124,12 +134,34 @@ def _hidden(innovations: Floats, values: Floats, max_lag: int) -> Floats:
 
 
 def _unobserved(weights: Floats, innovations: Floats, values: Floats, max_lag: int) -> Floats:
+    if len(weights) and _measured_share(weights, innovations) > MEASURED:
+        return weights[:0]
     found = weights @ innovations
     hidden = [
         not _observed(factor, np.delete(found, at, 0), innovations, values, max_lag)
         for at, factor in enumerate(found)
     ]
     return weights[np.array(hidden, bool)]
+
+
+def _measured_share(weights: Floats, series: Floats) -> float:
+    """Of those that the factors move: what the closest series adds to the factors, over what they add to it.
+
+    Under a hidden cause every series is a noisy reading of it, and many tell more than any one. Under a
+    measured hub, or along a chain, one series tells all that the rest could.
+    """
+    scores = weights @ series
+    moved = np.argsort(-np.abs(unit(scores) @ series.T).max(0), kind="stable")[:_SAMPLED]
+    ties, added = np.abs(series[moved] @ series.T), np.zeros(2)
+    ties[np.arange(len(moved)), moved] = 0
+    for place, closest in zip(moved, ties.argmax(1), strict=True):
+        own = series[place].astype(np.float64)
+        inputs = np.vstack([series[closest], scores - weights[:, [place]] * own])
+        hidden, near, both = (partialled(own, each).var() + 1e-9 for each in (inputs[1:], inputs[:1], inputs))
+        added += np.log([hidden / both, near / both]) * (hidden < (1 - _CLEAR_CORRELATION**2) * own.var())
+    if LOG is not None:
+        LOG.append((len(weights), round(float(added[0] / (added[1] + 1e-12)), 2)))
+    return float(added[0] / (added[1] + 1e-12))
 
 
 def _pervasive(loadings: Floats, sizes: Floats, rows: int) -> bool:

@@ -31,6 +31,11 @@ def curves(line: Term) -> set[Move]:
     return kinks | esses | {(line, *hinges)}
 
 
+def same_step(line: Term) -> set[Move]:
+    """What may go with a same-step cause: a curve, and its last values, which undo the target's own."""
+    return curves(line) | {(line._replace(lag=lag),) for lag in (1, 2, 3)}
+
+
 def with_parts(product: Term, max_lag: int) -> set[Move]:
     """A product, also together with the two series that it multiplies."""
     return nearby(product, max_lag) | {

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from tcdf.mechanism import moves
 from tcdf.mechanism.moves import Move
 from tcdf.mechanism.signals import Signals
-from tcdf.mechanism.stepwise import Penalties, select
+from tcdf.mechanism.stepwise import TERM, Penalties, select
 from tcdf.mechanism.terms import Kind, Term
 from tcdf.preprocessing.arrays import Floats
 
@@ -54,8 +55,6 @@ class Regression:
     alone: Alone = field(init=False)
     lagged: Floats = field(init=False)
     """(series,): each series' best z at any lag, given the model."""
-    same_step: Floats = field(init=False)
-    """(series,): z of each series' innovation in the same step, given the model."""
 
     @property
     def rows(self) -> NDArray[np.bool_]:
@@ -66,18 +65,28 @@ class Regression:
         return any(term.kind == Kind.FACTOR for term in self.terms)
 
 
+def squared_z(p_value: float) -> float:
+    """Of a two-sided test."""
+    return float(ndtri(min(p_value, 1) / 2) ** 2)
+
+
 def penalties_for(
-    target: int, rows: int, series: int, max_lag: int, min_strength: float, named: Iterable[int]
+    target: int,
+    rows: int,
+    series: int,
+    max_lag: int,
+    min_strength: float,
+    named: Iterable[int],
+    rate: float = 0.05,
 ) -> Penalties:
+    """A cause must come near the bar that control of the false-discovery `rate` will set for it.
+
+    With about as many edges as series, that is `rate` over the series and lags that were tried.
+    """
     # Long data makes any slight misfit significant. Rows count only until they show half the weakest edge.
     counted = min(max(rows, 1), 45 / max(min_strength, 0.01) ** 2)
-    return Penalties(
-        target,
-        counted,
-        2 * math.log(max(series - 1, 1) * max_lag) - 2,
-        2 * math.log(series) + 4,
-        frozenset(map(int, named)),
-    )
+    cause = max(squared_z(rate / (max(series - 1, 1) * max_lag)) - TERM, 0)
+    return Penalties(target, counted, cause, 2 * math.log(series) + 4, frozenset(map(int, named)))
 
 
 def refit(signals: Signals, model: Regression, offers: Iterable[Move]) -> tuple[tuple[Term, ...], Floats]:
@@ -105,9 +114,11 @@ def search(signals: Signals, models: Sequence[Regression], max_lag: int) -> None
             if turn == 0:
                 now, past = np.abs(scores[1, :, 0]), np.abs(scores[1, :, 1:])
                 model.alone = Alone(scores[0, :, 1:].sum(1), now, past.max(1), past.argmax(1) + 1)
-                model.penalties = replace(model.penalties, surcharges=ECHO * now**2 / max(model.rows.sum(), 1))
+                model.penalties = replace(
+                    model.penalties, surcharges=ECHO * now**2 / max(model.rows.sum(), 1)
+                )
             best = np.abs(scores).max(0) * model.allowed[:, None]
-            model.lagged, model.same_step = best[:, 1:].max(1), np.maximum(*np.abs(scores[1:, :, 0]))
+            model.lagged = best[:, 1:].max(1)
             offered = _shortlist(model, best, scores, products, max_lag)
             if turn < ROUNDS and not offered <= tried[model.target]:
                 tried[model.target] |= offered
@@ -175,7 +186,7 @@ def _shortlist(
     model: Regression, best: Floats, scores: Floats, products: dict[Term, Floats], max_lag: int
 ) -> set[Move]:
     """Moves worth a closer look: the strongest lags and products, and refinements of the model's terms."""
-    bar = math.sqrt(model.penalties.cause + 6) - 1.2
+    bar = math.sqrt(model.penalties.cause + TERM) - 1.2
     offered = {move for term in model.terms for move in moves.refinements(term, model.target, max_lag)}
     # Each series offers its best lags only, so that one smooth series does not fill the list.
     leaders = np.argsort(-model.lagged, kind="stable")[:SHORTLIST]

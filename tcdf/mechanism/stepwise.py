@@ -11,6 +11,7 @@ from tcdf.mechanism.moves import Move
 from tcdf.mechanism.terms import Kind, Term
 
 MOST_TERMS = 60
+TERM = 6.0
 _RIDGE = 1e-9
 
 
@@ -33,12 +34,14 @@ class Penalties:
 
     def of_term(self, term: Term) -> float:
         nuisance = term.kind != Kind.PRODUCT and term.source == self.target
-        return 4.0 if nuisance or term.kind == Kind.HINGE else 6.0
+        return 4.0 if nuisance or term.kind == Kind.HINGE else TERM
 
     def fees(self, term: Term) -> dict[object, float]:
         """What is paid once, however many terms share it."""
         fees: dict[object, float] = {
-            cause: self.of_cause(cause) for cause in term.causes if cause != self.target and cause not in self.free
+            cause: self.of_cause(cause)
+            for cause in term.causes
+            if cause != self.target and cause not in self.free
         }
         if term.kind == Kind.PRODUCT:
             fees[term.signal] = self.product

@@ -1,74 +1,97 @@
-"""Series that add nothing: constants, copies, and exact linear combinations of others."""
+"""Series that add nothing, or next to nothing: constants, copies and near-copies."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tcdf.panel import Panel
+from tcdf.preprocessing.arrays import Array, Floats, Places
+from tcdf.preprocessing.pursuit import correlations
 
-# The share of a series' variance that others may leave unexplained, and it still counts as exact.
-# Rounding to float32 leaves about this much of a series whose level is 500 times its spread.
+# The share of a copy's variance that its original may leave. Rounding to float32 leaves about this much of
+# a series whose level is 500 times its spread.
 EXACT = 1e-9
+# Innovations that correlate by this much differ by a sixteenth of their spread. Which of two such series
+# has an edge is then chance, even on a fortnight of five-minute rows.
+NEAR = 0.998
+# Exact relations show in any rows, so the search for them reads at most this many.
+SEARCHED_ROWS = 2000
+# Fewer rows in common cannot show that two series are the same.
+FEWEST_ROWS = 20
 
 
-def redundant(panel: Panel) -> dict[str, str]:
-    """Series to set aside, with the reason. Of several that determine each other, the last by name goes."""
-    seen = ~np.isnan(panel.values)
-    spread = np.max(panel.values, 1, where=seen, initial=-np.inf) > np.min(
-        panel.values, 1, where=seen, initial=np.inf
-    )
-    reasons = {
-        name: "is constant" if rows.any() else "has no values"
-        for name, varies, rows in zip(panel.names, spread, seen, strict=True)
-        if not varies
+class Copy(NamedTuple):
+    series: str
+    original: str
+    correlation: float
+
+
+def redundant(panel: Panel, preferred: Sequence[str] = ()) -> dict[str, str]:
+    """Series to set aside, with the reason."""
+    return constants(panel) | {
+        each.series: f"is a copy of {each.original}" for each in copies(panel, preferred)
     }
-    varying = panel.select(sorted(set(panel.names) - set(reasons)))
-    seen = ~np.isnan(varying.values)
-    for group in _comparable(seen):
-        rows = seen[group].all(0)
-        names = [varying.names[member] for member in group]
-        for member, parts in _combinations(varying.values[group][:, rows]).items():
-            listed = ", ".join(names[part] for part in parts[:5]) + (", …" if len(parts) > 5 else "")
-            kind = "a copy" if len(parts) == 1 else "an exact linear combination"
-            reasons.setdefault(names[member], f"is {kind} of {listed}")
-    return reasons
 
 
-def _comparable(seen: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
-    """Groups of series with enough rows in common: the largest, then those with equal gaps."""
-    fullest = np.argsort(-seen.sum(1), kind="stable")
-    common = np.logical_and.accumulate(seen[fullest]).sum(1)
-    together = np.sort(fullest[common >= np.arange(len(seen)) + 20])
-    alike: dict[bytes, list[int]] = {}
-    if len(together) < len(seen):
-        for member, rows in enumerate(np.packbits(seen, axis=1)):
-            alike.setdefault(rows.tobytes(), []).append(member)
-    return [np.array(group) for group in [together.tolist(), *alike.values()] if len(group) > 1]
+def constants(panel: Panel) -> dict[str, str]:
+    high, low = np.fmax.reduce(panel.values, 1), np.fmin.reduce(panel.values, 1)
+    return {
+        name: "has no values" if np.isnan(most) else "is constant"
+        for name, most, least in zip(panel.names, high, low, strict=True)
+        if not most > least
+    }
 
 
-def _combinations(values: NDArray[np.float64]) -> dict[int, list[int]]:
-    """Each series that the series before it determine, with the ones that it is made of."""
-    # Changes from row to row, so that a steep shared trend does not pass as an exact relation.
-    changes = np.diff(values)
-    changes -= changes.mean(1, keepdims=True)
-    lengths = np.linalg.norm(changes, axis=1)
-    changes /= np.where(lengths > 0, lengths, 1)[:, None]
-    gram = changes @ changes.T
-    # With fewer rows than series, any series is a combination of the others: only copies are telling.
-    room = changes.shape[1] - 15
-    kept: list[int] = []
-    found = {}
-    factor = np.zeros((min(len(gram), max(room, 0)), len(gram)))  # Cholesky rows of the kept series
-    for member in np.flatnonzero(lengths > 0):
-        known = factor[: len(kept), member]
-        left = 1 - known @ known
-        copies = np.flatnonzero(gram[member, :member] ** 2 > 1 - EXACT)
-        if len(copies):
-            found[int(member)] = [int(copies[0])]
-        elif left < EXACT:
-            shares = np.linalg.solve(factor[: len(kept), kept], known)
-            found[int(member)] = [part for part, share in zip(kept, shares, strict=True) if abs(share) > 1e-3]
-        elif len(kept) < room:
-            remainder = gram[member, member:] - known @ factor[: len(kept), member:]
-            factor[len(kept), member:] = remainder / np.sqrt(left)
-            kept.append(int(member))
+def copies(panel: Panel, preferred: Sequence[str] = ()) -> list[Copy]:
+    """Series that are another in other units. The original is the first by name, after the preferred."""
+    matrix, found = correlations(changes(panel.values, panel.age)), []
+    for copy, original in _alike(matrix, panel.names, preferred, 0.9):
+        both = panel.values[[copy, original]]
+        both = both[:, ~np.isnan(both).any(0)]
+        both = np.diff(both / (np.abs(both).max(1, keepdims=True, initial=0) + 1e-300))
+        if (
+            both.shape[1] >= FEWEST_ROWS
+            and both.std(1).all()
+            and (r := np.corrcoef(both)[0, 1]) ** 2 > 1 - EXACT
+        ):
+            found.append(Copy(panel.names[copy], panel.names[original], float(np.sign(r))))
+            matrix[copy] = matrix[:, copy] = 0
     return found
+
+
+def near_copies(matrix: Floats, names: Sequence[str], preferred: Sequence[str] = ()) -> list[Copy]:
+    """From the correlations of the series' innovations, in which each one found is then cleared."""
+    found = []
+    for copy, original in _alike(matrix, names, preferred, NEAR):
+        found.append(Copy(names[copy], names[original], float(matrix[copy, original])))
+        matrix[copy] = matrix[:, copy] = 0
+    return found
+
+
+def changes(values: Array, age: Places) -> Floats:
+    """(series, some rows) from row to row, so that a steep shared trend does not pass as a relation.
+
+    A gap is 0. Rows in which much moves count for less, which keeps every exact relation exact.
+    """
+    rows = np.flatnonzero(age > 0)
+    rows = rows[:: -(-len(rows) // SEARCHED_ROWS) or 1]
+    moves = np.nan_to_num(values[:, rows] - values[:, rows - 1])
+    moves = (moves / (np.abs(moves).mean(1, keepdims=True) + 1e-300)).astype(np.float32)
+    return moves / np.sqrt(1 + np.mean(moves**2, 0))
+
+
+def _alike(
+    matrix: Floats, names: Sequence[str], preferred: Sequence[str], bar: float
+) -> Iterator[tuple[int, int]]:
+    """Pairs of a later series and an earlier one, for as long as the caller leaves their entries set."""
+    first = {name: place for place, name in reversed(list(enumerate(preferred)))}
+    order = np.array(
+        sorted(range(len(names)), key=lambda at: (first.get(names[at], len(preferred)), names[at]))
+    )
+    for rank, later in enumerate(order.tolist()):
+        sizes = np.abs(matrix[later, order[:rank]])
+        close = np.flatnonzero(sizes > bar)
+        for earlier in order[close[np.argsort(-sizes[close].round(5), kind="stable")[:3]]].tolist():
+            if matrix[later, earlier]:
+                yield later, earlier

@@ -69,6 +69,10 @@ class Transform:
             self, names=tuple(names), levels=tuple(each for each in levels if each.names), **columns
         )
 
+    @property
+    def rates(self) -> tuple[str, ...]:
+        return tuple(self.names[place] for place in np.flatnonzero(self.cumulative))
+
     @cached_property
     def freedom(self) -> dict[str, float]:
         """The share of each series' degrees of freedom that its level took."""

@@ -186,14 +186,14 @@ def test_fifty_rows_of_five_series_run():
 
 
 def test_series_that_never_overlap_could_not_be_tested():
-    from tcdf.discovery.pipeline import assemble, fit_targets, prepare
+    from tcdf.discovery.pipeline import find_graph, prepare
     from tcdf.discovery.settings import DiscoverySettings
     from tcdf.panel import Panel
 
     frame = chain().simulate(1000, 16)
     frame.loc[:500, "a"] = frame.loc[500:, "b"] = np.nan
     plan = prepare(Panel.from_frame(frame), DiscoverySettings(max_lag=2), {})
-    graph = assemble(plan, fit_targets(plan, plan.targets))
+    graph = find_graph(plan)
     assert graph.explain("a", "b").verdict == "could not be tested"
     assert graph.explain("c", "b").verdict == "no edge"
 

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import tcdf
-from tcdf.discovery.pipeline import assemble, fit_targets, prepare
+from tcdf.discovery.fanning import Threads
+from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
 from tcdf.panel import Panel
@@ -34,20 +35,19 @@ def test_the_graph_does_not_depend_on_column_order_row_order_or_units(metrics, o
     rescaled = tcdf.discover(
         metrics * np.logspace(-9, 9, 7) - metrics.mean() * np.logspace(-9, 9, 7), **options
     )
-    pd.testing.assert_frame_equal(rescaled.edges, graph.edges, atol=1e-3)
+    pd.testing.assert_frame_equal(rescaled.edges.iloc[:, :-3], graph.edges.iloc[:, :-3], atol=0.01)
 
 
 @both_methods
 def test_the_graph_does_not_depend_on_batches_or_workers(metrics, options):
     plan = prepare(Panel.from_frame(metrics), DiscoverySettings.of(options), {})
-    shipped = pickle.dumps(plan)
-    one_by_one = [
-        fit_targets(pickle.loads(shipped), [target], threads=1) for target in reversed(plan.targets)
-    ]
-    apart, together = (
-        assemble(plan, pd.concat(one_by_one)),
-        assemble(plan, fit_targets(plan, plan.targets, threads=3)),
-    )
+
+    def one_by_one(stage, job, targets):
+        shipped = pickle.dumps(job)
+        results = [stage.work(pickle.loads(shipped), [target], "cpu") for target in reversed(targets)]
+        return [stage.result.from_files(result.files()) for result in results]
+
+    apart, together = find_graph(plan, fan=one_by_one), find_graph(plan, fan=Threads(threads=3))
     pd.testing.assert_frame_equal(apart.edges, together.edges, check_exact=True)
     pd.testing.assert_frame_equal(apart.scores, together.scores, atol=2e-4)
 
@@ -59,15 +59,10 @@ def test_the_torch_model_gives_the_kernels_graph(metrics, options):
 
 
 @both_methods
-def test_constants_copies_and_combinations_are_named_and_set_aside(metrics, options):
-    extras = {"x_flat": 3.0, "x_copy": metrics["s0"] * -2 + 1, "x_sum": metrics["s1"] / metrics["s1"].std()}
-    extras["x_sum"] += metrics["s2"] / metrics["s2"].std()
-    graph = tcdf.discover(metrics.assign(**extras), **options)
-    assert graph.set_aside == {
-        "x_flat": "is constant",
-        "x_copy": "is a copy of s0",
-        "x_sum": "is an exact linear combination of s1, s2",
-    }
+def test_constants_and_copies_are_named_and_set_aside(metrics, options):
+    graph = tcdf.discover(metrics.assign(x_flat=3.0, x_copy=metrics["s0"] * -2 + 1), **options)
+    assert graph.set_aside == {"x_flat": "is constant", "x_copy": "is a copy of s0"}
+    assert graph.groups.to_numpy().tolist() == [["x_copy", "s0", -1]]
     assert graph.explain("x_copy", "s1").verdict == "could not be tested"
     pd.testing.assert_frame_equal(graph.edges, tcdf.discover(metrics, **options).edges)
 

@@ -98,7 +98,7 @@ def test_bad_input_is_named_and_reported_and_the_store_untouched(
 @pytest.mark.parametrize("change", [None, "seed", "data"])
 def test_a_rerun_after_a_crash_reuses_only_what_still_holds(configure, planted, tmp_path, change):
     def crash(label, done, total):
-        if label == "Train" and 0 < done < total:
+        if label == "Screen" and 0 < done < total:
             raise TcdfError("The process died.")
 
     with watched_by(crash), suppress(TcdfError):
@@ -109,7 +109,7 @@ def test_a_rerun_after_a_crash_reuses_only_what_still_holds(configure, planted, 
     nightly(configure(tuning={"enabled": False}, seed=int(change == "seed")), "2026-01-07")
 
     run = Store(tmp_path / "graphs").latest()
-    assert run.manifest["reused"] == ({} if change else {"Train": 3})
+    assert run.manifest["reused"] == ({} if change else {"Screen": 3})
     if not change:
         expected = tcdf.discover(planted[0]["2026-01-02":"2026-01-06"], max_lag=3)
         pd.testing.assert_frame_equal(tcdf.load(run.uri).edges, expected.edges)

@@ -1,33 +1,36 @@
-import pandas as pd
 import pytest
 import torch
 
+from tcdf.discovery.fanning import Stage
 from tcdf.errors import TcdfError
-from tcdf.tasks import discovery
+from tcdf.tasks.discovery import _within_memory
+
+
+class Names(list):
+    @classmethod
+    def join(cls, parts):
+        return cls(name for part in parts for name in part)
 
 
 def card_that_holds(most, error):
-    def fit_targets(plan, targets, threads):
+    def work(job, targets, device):
         if len(targets) > most:
             raise error
-        return pd.DataFrame({"effect": targets})
+        return Names(targets)
 
-    return fit_targets
+    return Stage("Train", work, Names)
 
 
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError("CUDA out of memory"), MemoryError()])
-def test_a_batch_is_halved_until_it_fits(monkeypatch, error):
-    monkeypatch.setattr(discovery, "fit_targets", card_that_holds(2, error))
-    assert discovery._fit_within_memory(None, list("abcdefg"))["effect"].tolist() == list("abcdefg")
+def test_a_batch_is_halved_until_it_fits(error):
+    assert _within_memory(card_that_holds(2, error), None, list("abcdefg"), "cpu") == list("abcdefg")
 
 
-def test_a_target_that_never_fits_is_named(monkeypatch):
-    monkeypatch.setattr(discovery, "fit_targets", card_that_holds(0, MemoryError()))
+def test_a_target_that_never_fits_is_named():
     with pytest.raises(TcdfError, match="'a' alone does not fit"):
-        discovery._fit_within_memory(None, ["a", "b"])
+        _within_memory(card_that_holds(0, MemoryError()), None, ["a", "b"], "cpu")
 
 
-def test_other_errors_are_not_taken_for_lack_of_memory(monkeypatch):
-    monkeypatch.setattr(discovery, "fit_targets", card_that_holds(1, RuntimeError("device-side assert")))
+def test_other_errors_are_not_taken_for_lack_of_memory():
     with pytest.raises(RuntimeError, match="device-side"):
-        discovery._fit_within_memory(None, ["a", "b"])
+        _within_memory(card_that_holds(1, RuntimeError("device-side assert")), None, ["a", "b"], "cpu")

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from tcdf.discovery.evidence import PAIRS
+
 
 def control(evidence: pd.DataFrame, targets: int, series: int, rate: float) -> None:
     """Drop what does not pass. Pairs that the screen dropped count as tests too, since it looked at them."""
-    passing = evidence["stage"].isin(["edge", "undirected", "confounded"])
+    passing = evidence["stage"].isin(["edge", *PAIRS])
     own = evidence["cause"] == evidence["effect"]
     pairs = targets * (series - 1)
     # A same-step pair is one test, whichever way it points.
@@ -18,8 +20,8 @@ def control(evidence: pd.DataFrame, targets: int, series: int, rate: float) -> N
             real = (p_values <= _bar(p_values, tests, rate / (1 + rate))).sum()
             needed = _bar(p_values, max(tests - real, 1), rate / (1 + rate))
             failed = p_values[p_values > needed]
-            evidence.loc[failed.index, "measured"] = failed
-            evidence.loc[failed.index, ["stage", "needed"]] = "pivm", needed
+            evidence.loc[failed.index, "measured"] = failed.astype(np.float32)
+            evidence.loc[failed.index, ["stage", "needed"]] = "pivm", np.float32(needed)
 
 
 def _bar(p_values: pd.Series, tests: float, rate: float) -> float:

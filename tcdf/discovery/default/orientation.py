@@ -1,142 +1,171 @@
-"""Which of two series that move within one step is the cause, and how sure that is.
+"""What two series that move within one step say by themselves of which is the cause.
 
-Three things can tell. The true direction leaves noises further from Gaussian, since mixing noises
-makes them more Gaussian. It needs fewer lagged terms. And a bent effect fits in one direction only.
+Nothing here but containment depends on a series' units or sign.
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import chdtrc, expit, ndtr
+from scipy.special import chdtrc, ndtr
 
-from tcdf.mechanism.screening import Regression
-from tcdf.mechanism.signals import Signals
+from tcdf.discovery.default import thresholds as limits
+from tcdf.discovery.plan import Plan
+from tcdf.mechanism.least_squares import LeastSquares, partialled, regress
+from tcdf.mechanism.signals import VOLATILITY_ROWS
 from tcdf.mechanism.terms import KNOTS, Kind, Term
-from tcdf.preprocessing.arrays import unit
+from tcdf.preprocessing.arrays import Array, unit
 
-Array = NDArray[np.float64]
-
-# Priors, as (mean, spread), on a mildly skewed noise and on the asymmetry that an edge then shows.
-SKEW, ASYMMETRY = (0.2, 0.08), (0.04, 0.04)
-# Negentropy below this is no evidence: smoothing and saturation bend Gaussian noise that much.
-MILD = 0.004
-# Log odds for each lagged term that a direction saves, after the first.
-ODDS_PER_TERM = 3.0
-# A bend counts once it takes this much off rows · log(variance). Chance gives about 5.
-CLEAR_BEND = 30.0
-# A pair is confounded where both directions leave noises that depend on each other, at this level and size.
-DEPENDENCE_LEVEL, DEPENDENCE_SIZE = 0.005, 0.05
-# The confidence that makes a pair an edge, at these numbers of rows. Short data gets the likelier
-# direction. Long data that leaves it in doubt has shown that little tells it.
-TELLING_ROWS, TELLING = (200, 2000), (0.515, 0.75)
+LOG = None
 
 
-class Orientation(NamedTuple):
-    confidence: float
-    """The probability that the first series is the cause."""
+class Asymmetry(NamedTuple):
+    """Each measure is positive where it speaks for the first series as the cause."""
+
+    tail: float = 0.0
+    """The effect shares the cause's bursts more surely than the cause shares the effect's."""
+    lead: float = 0.0
+    """The cause's past tells more of the effect than the other way round."""
+    shape: float = 0.0
+    """The true direction leaves noises further from Gaussian, and a curve fits it alone."""
+    volatility: float = 0.0
+    """It leaves noises that are each volatile at their own times."""
+    parsimony: float = 0.0
+    """It needs fewer lagged terms."""
+    cycle: float = 0.0
+    """Its slope also carries the cause's cycles into the effect's."""
+    containment: int = 0
+    """The effect is always the larger, and follows the cause about one for one."""
     confounded: bool = False
-    needed: float = 0.5
+    """Both directions leave noises that depend on each other."""
 
     @property
-    def told(self) -> bool:
-        """Whether the first series is taken to be the cause."""
-        return self.confidence >= self.needed and not self.confounded
-
-    def reversed(self) -> "Orientation":
-        return self._replace(confidence=1 - self.confidence)
+    def odds(self) -> float:
+        """Log odds, without containment."""
+        weights = limits.TAIL, limits.LEAD, limits.SHAPE, limits.VOLATILITY, limits.PARSIMONY, limits.CYCLE
+        return float(np.dot(weights, self[:6]))
 
 
 class _Direction(NamedTuple):
-    noise: Array
-    """What the past leaves of the cause."""
-    odds: float
-    """Log odds from the noises' shapes and the bend gained."""
-    needs: Array
-    """(2, terms): from 0 to 1, how clearly the cause and the effect need each lagged term."""
+    tail: float
+    lead: float
+    shape: float
+    volatility: float
+    needs: float
+    cycle: float
+    contained: bool
     dependence: float
 
 
-def orient(signals: Signals, first: Regression, second: Regression) -> Orientation:
-    scale, pair = np.sqrt(first.scale * second.scale), (first.target, second.target)
-    terms = sorted(
-        {term for term in (*first.terms, *second.terms) if term.lag or not set(pair) & set(term.causes)}
-    )
+def asymmetry(
+    plan: Plan, terms: Mapping[int, Sequence[Term]], first: int, second: int, context: Sequence[int]
+) -> Asymmetry:
+    """Given both series' lagged terms, and the `context` of series that drive both within the step."""
+    signals, pair = plan.inputs.signals, (first, second)
+    scale = np.sqrt(signals.scale_of(first) * signals.scale_of(second))
+    rows = np.flatnonzero(scale)
+    if len(rows) < 2 * limits.FEWEST_SHARED_ROWS:
+        return Asymmetry()
+    recent = [Term(Kind.LINE, series, lag) for series in pair for lag in range(4)]
+    given = {
+        *terms[first],
+        *terms[second],
+        *(Term(Kind.LINE, each, lag) for each in context for lag in (0, 1)),
+    }
+    hinges = [Term(Kind.HINGE, series, 0, knot) for series in pair for knot in range(len(KNOTS))]
+    columns = signals.columns([*recent, *hinges, *sorted(given)], scale).take(rows, 1)
+    own, curves, past = columns[:8].reshape(2, 4, -1), columns[8:18].reshape(2, 5, -1), columns[18:]
+    fits = [regress(each[0], past) for each in own]
+    plain = unit(np.array([fit.residual for fit in fits]) / scale[rows])
+    tie = float(plain[0] @ plain[1] / len(rows))
+    # Bursts are looked for in the tail that is the longer.
+    plain[1] *= math.copysign(1, tie)
+    plain *= math.copysign(1, np.sum(plain**3))
+    tie = abs(tie)
 
-    def columns(terms: list[Term]) -> Array:
-        return signals.columns(terms, scale)[:, scale > 0]
+    def direction(cause: int) -> _Direction:
+        effect, inputs = 1 - cause, np.vstack([past, own[cause, :1]])
+        fit = regress(own[effect, 0], inputs)
+        bent = partialled(own[effect, 0], np.vstack([inputs, curves[cause]]))
+        # Five hinges take about five squared z by chance, and seldom fifteen.
+        bend = max(math.log((fit.residual.var() + 1e-12) / (bent.var() + 1e-12)) - 15 / len(rows), 0) / 2
+        noises = unit(np.array([fits[cause].residual, bent if bend else fit.residual]))
+        alone, led = (
+            partialled(own[effect, 0], each) for each in (own[effect, 1:], own[:, 1:].reshape(6, -1))
+        )
+        return _Direction(
+            _tail_coefficient(plain[cause], plain[effect]),
+            math.log((alone.var() + 1e-12) / (led.var() + 1e-12)) / 2,
+            bend + _negentropy(noises),
+            _volatile_likelihood(plain[cause]) + _volatile_likelihood(plain[effect] - tie * plain[cause]),
+            _needed(fits[cause], len(past)) + _needed(fit, len(past)),
+            *_in_units(plan, pair[cause], pair[effect], float(fit.coefficients[-1])),
+            _dependence(*noises),
+        )
 
-    past, now = columns(terms), columns([Term(Kind.LINE, series, 0) for series in pair])
-    hinges = [columns([Term(Kind.HINGE, series, 0, knot) for knot in range(len(KNOTS))]) for series in pair]
-    forward, backward = (_direction(past, now[cause], hinges[cause], now[1 - cause]) for cause in (0, 1))
-    odds = (
-        _skew_odds(unit(now), unit(np.array([forward.noise, backward.noise]))) + forward.odds - backward.odds
-    )
-    for side, cause, this, other in ((1, pair[0], forward, backward), (-1, pair[1], backward, forward)):
-        # A hidden cause also changes the count, but then the effect still needs the cause's past.
-        if this.needs[1, [cause in term.causes for term in terms]].sum() < 0.5:
-            odds += side * ODDS_PER_TERM * max(other.needs.sum() - this.needs.sum() - 1, 0)
+    def tempered(gain: float, misfit: float) -> float:
+        """A log-likelihood ratio, over a dispersion that grows with the link's own information."""
+        return math.asinh(len(rows) * gain / (limits.DISPERSION + len(rows) * misfit * tie**2))
+
+    forward, backward = direction(0), direction(1)
     least, most = sorted((forward.dependence, backward.dependence))
-    needed = np.interp(math.log(now.shape[1]), np.log(TELLING_ROWS), TELLING)
-    return Orientation(float(expit(odds)), least > 0.3 * most, float(needed))
-
-
-def _direction(past: Array, cause: Array, hinges: Array, effect: Array) -> _Direction:
-    cause_noise, cause_squares = _regress(cause, past)
-    effect_noise, effect_squares = _regress(effect, np.vstack([past, cause]))
-    needed = np.clip((np.array([cause_squares, effect_squares[:-1]]) - 8) / 20, 0, 1)
-    bent_noise, _ = _regress(effect, np.vstack([past, cause, hinges]))
-    bend = max(
-        len(cause) * math.log((effect_noise @ effect_noise + 1e-12) / (bent_noise @ bent_noise + 1e-12))
-        - CLEAR_BEND,
-        0,
+    found = Asymmetry(
+        # A rank's spread is 0.29, and the coefficient averages the root of the rows.
+        math.asinh((forward.tail - backward.tail) * len(rows) ** 0.25 / 0.29 / math.sqrt(1.02 - tie**2)),
+        tempered(forward.lead - backward.lead, limits.LEAD_MISFIT),
+        tempered(forward.shape - backward.shape, limits.SHAPE_MISFIT),
+        tempered(forward.volatility - backward.volatility, limits.SHAPE_MISFIT),
+        math.asinh(backward.needs - forward.needs),
+        math.asinh(forward.cycle - backward.cycle),
+        forward.contained - backward.contained,
+        least > 0.3 * most,
     )
-    noises = unit(np.array([cause_noise, bent_noise if bend else effect_noise]))
-    odds = len(cause) * _negentropy(noises) / 2 + bend / 2
-    return _Direction(cause_noise, odds, needed, _dependence(*noises))
+    if LOG is not None:
+        LOG.append((plan.names[first], plan.names[second], found, tie, len(rows), least))
+    return found
 
 
-def _regress(target: Array, inputs: Array) -> tuple[Array, Array]:
-    """The residual, and each input's squared t-statistic."""
-    gram = inputs @ inputs.T
-    inverse = np.linalg.inv(gram + np.diag(1e-9 * np.diag(gram) + 1e-12))
-    coefficients = inverse @ (inputs @ target)
-    residual = target - coefficients @ inputs
-    return residual, coefficients**2 / (np.diag(inverse) * np.mean(residual**2) + 1e-300)
+def _tail_coefficient(cause: Array, effect: Array) -> float:
+    """The effect's mean rank in the cause's largest rows (Gnecco et al. 2021)."""
+    count = math.isqrt(len(cause))
+    largest = np.argpartition(-cause, count)[:count]
+    return float(np.sort(effect).searchsorted(effect[largest]).mean() / len(cause))
 
 
 def _negentropy(noises: Array) -> float:
-    """Hyvärinen's estimate, summed over (noises, rows), of how far each is from Gaussian beyond MILD."""
+    """Hyvärinen's estimate, summed over (noises, rows), of how far each is from Gaussian beyond chance."""
+    sizes = np.abs(noises)
     odd = 7.4129 * (noises * np.exp(-(noises**2) / 2)).mean(1) ** 2
-    even = 79.047 * (np.logaddexp(noises, -noises).mean(1) - math.log(2) - 0.37457) ** 2
-    return float(np.maximum(odd + even - MILD - 3 / noises.shape[1], 0).sum())
+    even = 79.047 * ((sizes + np.log1p(np.exp(-2 * sizes))).mean(1) - math.log(2) - 0.37457) ** 2
+    return float(np.maximum(odd + even - 2 / noises.shape[1], 0).sum())
 
 
-def _skew_odds(levels: Array, noises: Array) -> float:
-    """Log odds from E[g(x)·y - x·g(y)] with g even: only an effect inherits the other's bursts.
-
-    Bursts are taken to go upwards unless the data clearly says otherwise. Where a sensor smooths what
-    it measures, the (2, rows) levels keep more of the skew than the noises do, so both count.
-    """
-    rows = levels.shape[1]
-    asymmetry = np.zeros(rows)
-    for pair, weight in ((levels, 0.75), (noises, 0.25)):
-        skew = np.mean(pair.clip(-3, 3) ** 3, axis=1)
-        upward = np.where(skew > -0.2 - 3 / math.sqrt(rows), 1, -1)
-        sizes = unit(np.logaddexp(pair, -pair)) * upward[:, None]
-        asymmetry += weight * np.sign(pair[0] @ pair[1]) * (sizes[0] * pair[1] - sizes[1] * pair[0])
-    error = asymmetry.std() / math.sqrt(rows) + 1e-12
-    forward, backward = (_log_bayes_factor(side * asymmetry.mean(), error, ASYMMETRY) for side in (1, -1))
-    # The noises may also be symmetric, and then nothing tells.
-    symmetric = -_log_bayes_factor(np.mean(skew * upward), math.sqrt(3 / rows), SKEW)
-    return float(np.logaddexp(symmetric, forward) - np.logaddexp(symmetric, backward))
+def _volatile_likelihood(noise: Array) -> float:
+    """The mean log-likelihood under Student's t with 5 degrees of freedom, scaled by the rows around."""
+    around = np.r_[np.ones(VOLATILITY_ROWS), 0, np.ones(VOLATILITY_ROWS)]
+    variance = (np.convolve(noise**2, around, "same") + 4 * noise.var() + 1e-12) / (around.sum() + 4)
+    return float(-np.mean(np.log(variance) + 6 * np.log1p(noise**2 / variance / 3)) / 2)
 
 
-def _log_bayes_factor(estimate: float, error: float, prior: tuple[float, float]) -> float:
-    """Of a normal prior against zero."""
-    z, mean, spread = estimate / error, prior[0] / error, prior[1] / error
-    return (z**2 - (z - mean) ** 2 / (1 + spread**2) - math.log1p(spread**2)) / 2
+def _needed(fit: LeastSquares, count: int) -> float:
+    """How many of the first terms are clearly needed. One that is nearly so counts in part."""
+    return float(np.clip((fit.squared_t[:count] - 8) / (20 + len(fit.residual) / 100), 0, 1).sum())
+
+
+def _in_units(plan: Plan, cause: int, effect: int, slope: float) -> tuple[float, bool]:
+    """How much of the effect's cycles the anomalies' slope explains, and whether it is containment."""
+    prepared, ends = plan.prepared, [cause, effect]
+    spreads, floors = prepared.transform.spread[ends], prepared.transform.floor[ends]
+    levels = prepared.level[ends] / spreads[:, None]
+    explained = math.log((levels[1].var() + 0.1) / ((levels[1] - slope * levels[0]).var() + 0.1))
+    values = prepared.panel.values[ends]
+    values = values[:, ~np.isnan(values).any(0)]
+    units = spreads * np.where(np.isnan(floors), 1, np.median(values, 1))
+    follows = units[0] / 4 < slope * units[1] < 4 * units[0]
+    return max(explained - 1.5, 0), bool(
+        follows and values.min() >= 0 and np.mean(values[1] >= values[0]) > 0.9
+    )
 
 
 def _dependence(first: Array, second: Array) -> float:
@@ -145,13 +174,13 @@ def _dependence(first: Array, second: Array) -> float:
     def views(noise: Array) -> Array:
         squashed, clipped = np.tanh(noise), noise.clip(-4, 4)
         return unit(
-            np.array([clipped, np.logaddexp(clipped, -clipped), squashed - noise * np.mean(squashed * noise)])
+            np.array([clipped, np.sqrt(1 + clipped**2), squashed - noise * np.mean(squashed * noise)])
         )
 
     z = views(first) @ views(second).T / math.sqrt(len(first))
     size = np.sum(z**2) - z[0, 0] ** 2
     # A heavy-tailed hidden cause shows first in the two noises being large together.
-    heavy = ndtr(-z[1, 1]) < DEPENDENCE_LEVEL and z[1, 1] ** 2 > len(first) * DEPENDENCE_SIZE**2
+    heavy = ndtr(-z[1, 1]) < 0.005 and z[1, 1] ** 2 > len(first) * 0.05**2
     # Other kinds of dependence also come from a slightly wrong shape, so they must be much clearer.
-    other = chdtrc(8, size) < DEPENDENCE_LEVEL**2 and size > len(first) * (4 * DEPENDENCE_SIZE) ** 2
+    other = chdtrc(8, size) < 0.005**2 and size > len(first) * 0.2**2
     return float(size) if heavy or other else 0.0

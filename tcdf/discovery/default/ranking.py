@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tcdf.discovery.default.orientation import Orientation
+from tcdf.discovery.evidence import EDGES
 from tcdf.mechanism.factors import leading_directions
 from tcdf.mechanism.screening import Regression
 from tcdf.preprocessing.arrays import Floats, unit
 
+PARTS = ("slow", "together")
 RIDGE = 2.0
 # Log odds for a series that seems to drive many, and for an effect that is smoother than its cause.
 HUBS, SMOOTHING = 1.5, 1.5
@@ -48,15 +49,11 @@ class Pasts(NamedTuple):
         return alone / np.sqrt(np.maximum(1 - shared, 1e-3))
 
 
-def faint_evidence(
-    model: Regression, links: dict[int, Orientation], pasts: Pasts, max_lag: int
-) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
-    """(series,) each: what the screen saw of each cause, and the slow part of that alone."""
-    slow = pasts.ridge(model.alone.diffuse) ** 2
-    lagged = np.maximum(model.lagged**2 - 2 * math.log(3 * max_lag), 0)
-    this_way = np.full(len(slow), 0.5)
-    this_way[list(links)] = [0.125 + 0.75 * link.confidence for link in links.values()]
-    return slow + lagged + this_way * model.alone.together**2, slow
+def faint_evidence(regression: Regression, pasts: Pasts, max_lag: int) -> dict[str, NDArray[np.floating]]:
+    """(series,) each: the score of what the screen saw of each cause, and its PARTS."""
+    slow, together = pasts.ridge(regression.alone.diffuse) ** 2, regression.alone.together**2
+    lagged = np.maximum(regression.lagged**2 - 2 * math.log(3 * max_lag), 0)
+    return {"score": slow + lagged + together / 2, "slow": slow, "together": together}
 
 
 def finish(evidence: pd.DataFrame, pasts: Pasts) -> None:
@@ -67,6 +64,7 @@ def finish(evidence: pd.DataFrame, pasts: Pasts) -> None:
     # Twenty imagined pairs of the usual kind keep this prior mild among few series.
     reach = (by_cause.transform("sum") / usual + 20) / (by_cause.transform("count") + 20)
     prior = reach.fillna(1) ** HUBS * np.exp(SMOOTHING * (pasts.memories[effects] - pasts.memories[causes]))
-    found = 2 + evidence["score"] + EDGE_BONUS * evidence["stage"].isin(["edge", "required"])
+    leaning = 0.75 * (evidence["direction"] - 0.5) * evidence.pop("together")
+    found = 2 + evidence["score"] + leaning.fillna(0) + EDGE_BONUS * evidence["stage"].isin(EDGES)
     # Matrix products round differently in batches of different sizes, far below this.
     evidence["score"] = np.log1p(found * prior).round(4)

@@ -1,41 +1,197 @@
-"""Series that move with a target within one step, beyond what the past of both explains."""
+"""The second stage, over the whole graph: which series move together within a step, and which way.
+
+The residuals of the past are searched for a sparse acyclic graph twice. A cold search says which links
+exist. A warm one weighs each link's own evidence of direction against colliders and chains.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.special import log_expit
 
-from tcdf.mechanism.moves import Move, curves
-from tcdf.mechanism.screening import SHORTLIST, Regression
-from tcdf.mechanism.signals import Signals
-from tcdf.mechanism.stepwise import select
-from tcdf.mechanism.terms import Kind, Term
+from tcdf.discovery.default import thresholds as limits
+from tcdf.discovery.default.order_search import information, members, parent_chances
+from tcdf.discovery.default.orientation import Asymmetry, asymmetry
+from tcdf.discovery.default.past import Screened
+from tcdf.discovery.plan import Plan
+from tcdf.mechanism.screening import squared_z
+from tcdf.preprocessing.arrays import Array, Floats, Places, unit
+from tcdf.preprocessing.pursuit import correlations, pursue
 
-
-def _penalty(model: Regression) -> float:
-    """The penalty of a neighbour: it was looked for at one lag only."""
-    return 2 * math.log(len(model.allowed)) - 8
-
-
-def suspects(model: Regression) -> list[int]:
-    """The series whose own models are worth fitting, to see whether they are neighbours."""
-    scores = model.same_step * math.sqrt(model.penalties.rows / model.rows.sum())
-    # The residuals are rough here, so the bar is lower than the penalty; least so on long data.
-    bar = math.sqrt(max(_penalty(model) + 6, 2)) - 0.5 + math.log10(model.penalties.rows) - 2.3
-    ranked = map(int, np.argsort(-scores, kind="stable")[: SHORTLIST + 1])
-    return [source for source in ranked if source != model.target and scores[source] > bar]
+Pair = tuple[int, int]
+_IMPOSSIBLE = -1e4
 
 
-def neighbours(signals: Signals, model: Regression, others: Sequence[Regression]) -> list[int]:
-    """Those of `others` whose residuals, or whose bent values, explain the target's residual."""
-    if not others:
-        return []
-    lines = [Term(Kind.LINE, other.target, 0) for other in others]
-    moves: list[Move] = [move for line in lines for move in ((line,), *sorted(curves(line)))]
-    hinges = sorted({term for move in moves for term in move} - set(lines))
-    residuals = np.array([each.residual for each in (*others, model)], np.float64) * model.rows
-    columns = np.vstack([residuals[:-1], signals.columns(hinges, model.scale), residuals[-1]])
-    penalties = replace(model.penalties, cause=_penalty(model))
-    found, _ = select(lines + hinges, columns @ columns.T, penalties, moves, ())
-    return sorted({term.source for term in found})
+class Link(NamedTuple):
+    """A same-step link, pointed the likelier way."""
+
+    cause: int
+    effect: int
+    direction: float
+    confounded: bool = False
+
+
+class Settled(NamedTuple):
+    links: list[Link]
+    ties: Array
+    """(series,): each one's largest squared correlation with another within the step."""
+
+
+class _Search(NamedTuple):
+    candidates: list[Places]
+    profits: list[Array]
+    """For each subset of a series' candidates, the information that it gives less its charges."""
+    charges: list[Array]
+
+
+def settle(plan: Plan, screened: Screened) -> Settled:
+    matrix = _correlations(plan, screened)
+    ties = _ties(plan, matrix)
+    search = _search(plan, matrix, ties)
+    cold = _chances(plan, search, np.full(len(ties), 1 / 0.004), {}, np.geomspace(75, 1, 50), 10)
+    likely = {pair: chance for pair, chance in _existing(cold) if chance > 0.15}
+    neighbours: dict[int, set[int]] = {}
+    for first, second in (pair for pair, chance in likely.items() if chance > 0.4):
+        neighbours.setdefault(first, set()).add(second)
+        neighbours.setdefault(second, set()).add(first)
+
+    def context(first: int, second: int) -> list[int]:
+        common = neighbours.get(first, set()) & neighbours.get(second, set())
+        return [
+            each for each in sorted(common) if max(cold.get((each, end), 0) for end in (first, second)) > 0.5
+        ]
+
+    fixed = {frozenset((part, effect)) for effect, parts in plan.parts.items() for part in parts}
+    measured = {
+        pair: asymmetry(plan, screened.terms, *pair, context(*pair))
+        for pair in likely
+        if frozenset(pair) not in fixed
+    }
+    coldness, heats = _coldness(search, likely), np.r_[np.geomspace(4, 1, 20), np.ones(60)]
+    odds = {pair: each.odds for pair, each in measured.items()}
+    warm = _chances(plan, search, coldness, odds, heats, 60)
+    links = [
+        _pointed(pair, warm, measured[pair])
+        for pair, chance in _existing(warm)
+        if pair in measured and (chance + likely[pair]) / 2 > 0.5
+    ]
+    return Settled(links, ties)
+
+
+def _correlations(plan: Plan, screened: Screened) -> Floats:
+    residuals = np.zeros(plan.prepared.level.shape, np.float32)
+    for series, residual in screened.residuals.items():
+        # Softly clipped at three spreads, so that no few rows make a link.
+        residuals[series] = unit(residual / np.sqrt(1 + residual**2 / 9)) * plan.inputs.distinct[series]
+    return correlations(residuals)
+
+
+def _ties(plan: Plan, matrix: Floats) -> Array:
+    """An identity is exact, so it leaves no misfit behind."""
+    ties = np.zeros(len(matrix))
+    apart: dict[int, list[int]] = {}
+    for effect, parts in plan.parts.items():
+        for member in (effect, *parts):
+            apart.setdefault(member, []).extend((effect, *parts))
+    for series, row in enumerate(matrix):
+        squares = row**2
+        squares[[series, *apart.get(series, ())]] = 0
+        ties[series] = squares.max()
+    return ties
+
+
+def _search(plan: Plan, matrix: Floats, ties: Array) -> _Search:
+    count, settings, signals = len(matrix), plan.settings, plan.inputs.signals
+    rows = np.maximum(signals.seen.sum(1), 1)
+    chance = squared_z(settings.false_discovery_rate / count)
+    weakest = (limits.SAME_STEP_FLOOR * settings.min_strength) ** 2
+    blankets = [
+        pursue(matrix, each, limits.CANDIDATES - 3, chance / 2 / rows[each])[0] for each in range(count)
+    ]
+    search = _Search([], [], [])
+    for series in range(count):
+        own = _candidates(plan, matrix, blankets, series, chance / 2 / rows[series])
+        shared = np.maximum((signals.seen[own] & signals.seen[series]).sum(1), 1)
+        charges = np.maximum(chance / shared, weakest) + limits.MISFIT * np.sqrt(ties[series] * ties[own])
+        both = np.r_[own, series]
+        profits = information(matrix[np.ix_(both, both)].astype(np.float64)) - members(len(own)) @ charges
+        if series in plan.parts:
+            profits = np.where(np.arange(len(profits)) == len(profits) - 1, 0, _IMPOSSIBLE)
+        search.candidates.append(own)
+        search.profits.append(profits)
+        search.charges.append(charges)
+    return search
+
+
+def _candidates(plan: Plan, matrix: Floats, blankets: list[list[int]], series: int, least: float) -> Places:
+    """Those that best explain the series together, those that do alone, and those that it best explains."""
+    squares = matrix[series] ** 2
+    if series in plan.parts:
+        return np.array(sorted(plan.parts[series], key=lambda part: -squares[part])[: limits.CANDIDATES])
+    close = np.flatnonzero(squares > least)
+    close = [each for each in close[np.argsort(-squares[close], kind="stable")].tolist() if each != series]
+    backward = [each for each in close if series in blankets[each][:3]]
+    ranked = dict.fromkeys([*blankets[series][: limits.CANDIDATES - 4], *close[:3], *backward, *close])
+    name, allows, required = plan.names[series], plan.knowledge.allows, plan.knowledge.required_of
+    usable = (
+        each
+        for each in ranked
+        if allows(plan.names[each], name)
+        and series not in plan.parts.get(each, ())
+        and (name not in required(plan.names[each]) or plan.names[each] in required(name))
+    )
+    return np.array([each for each, _ in zip(usable, range(limits.CANDIDATES), strict=False)], np.intp)
+
+
+def _coldness(search: _Search, likely: dict[Pair, float]) -> Array:
+    """(series,): nats for a unit of information, such that a parent costs PARENT_NATS.
+
+    It is the same throughout a connected part of the graph, or arrows would point to the colder series.
+    """
+    count, ends = len(search.candidates), np.array(list(likely), np.intp).reshape(-1, 2).T
+    parts = connected_components(
+        coo_array((np.ones(len(likely)), tuple(ends)), (count, count)), directed=False
+    )[1]
+    charges = np.array([each[:3].mean() if len(each) else np.nan for each in search.charges])
+    known = ~np.isnan(charges)
+    sums, counts = (np.bincount(parts[known], each, parts.max() + 1) for each in (charges[known], None))
+    return limits.PARENT_NATS * (counts / np.maximum(sums, 1e-9))[parts]
+
+
+def _chances(
+    plan: Plan, search: _Search, coldness: Array, odds: dict[Pair, float], heats: Array, kept: int
+) -> dict[Pair, float]:
+    """Each (cause, effect)'s chance. `odds` are log odds that a pair's first series is the cause."""
+    scores = []
+    for series, (own, profits) in enumerate(zip(search.candidates, search.profits, strict=True)):
+        toward = np.array(
+            [odds.get((each, series), 0) - odds.get((series, each), 0) for each in own.tolist()]
+        )
+        scores.append(coldness[series] * profits + members(len(own)) @ log_expit(toward))
+    chances = parent_chances(search.candidates, scores, heats, kept, 12, plan.settings.seed)
+    return {
+        (cause, effect): chance
+        for effect, (own, each) in enumerate(zip(search.candidates, chances, strict=True))
+        for cause, chance in zip(own.tolist(), each.tolist(), strict=True)
+    }
+
+
+def _existing(chances: dict[Pair, float]) -> Iterator[tuple[Pair, float]]:
+    """Each pair once, with the chance of a link either way."""
+    for first, second in sorted({(min(pair), max(pair)) for pair in chances}):
+        yield (first, second), chances.get((first, second), 0) + chances.get((second, first), 0)
+
+
+def _pointed(pair: Pair, chances: dict[Pair, float], measured: Asymmetry) -> Link:
+    forward, backward = chances.get(pair, 0), chances.get(pair[::-1], 0)
+    side = 1 if forward >= backward else -1
+    odds = abs(math.log((forward + 1e-9) / (backward + 1e-9)))
+    # Containment depends on the units, so it may make an arrow surer or withdraw it, but never turn it.
+    if pair in chances and pair[::-1] in chances:
+        odds = max(odds + side * limits.CONTAINS * measured.containment, 0)
+    cause, effect = pair[::side]
+    return Link(cause, effect, 1 / (1 + math.exp(-odds)), measured.confounded)

@@ -1,13 +1,15 @@
 """`method="paper"`: TCDF as published, from a panel to evidence on each pair (Section 4)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tcdf.discovery.evidence import Evidence, blank, record
+from tcdf.discovery.evidence import EDGES, Evidence, Findings, blank, named, record, table
+from tcdf.discovery.fanning import Fan, Stage
 from tcdf.discovery.horizon import lag_in_steps
 from tcdf.discovery.paper import attention, delays, pivm
 from tcdf.discovery.paper.confounders import mark_confounded
@@ -15,13 +17,14 @@ from tcdf.discovery.plan import Plan, require_rows, spaced
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
 from tcdf.mechanism.effects import sign
-from tcdf.mechanism.factors import Factors
+from tcdf.mechanism.fitting import fit_mechanism
+from tcdf.mechanism.mechanism import Mechanism
 from tcdf.network.devices import engine, networks_per_batch
 from tcdf.network.training import Schedule, train
 from tcdf.network.weights import Floats, Weights, Wiring, stream
 from tcdf.panel import Panel
 from tcdf.preprocessing.arrays import standardised
-from tcdf.preprocessing.transform import Prepared
+from tcdf.preprocessing.counters import as_rates
 
 # The kernel unrolls its taps, so a longer one would take minutes to compile.
 MOST_TAPS = 256
@@ -42,8 +45,9 @@ def _shape(settings: DiscoverySettings, step: pd.Timedelta | None) -> tuple[int,
     return taps, settings.dilation_coefficient or taps
 
 
-def prepare(panel: Panel, prepared: Prepared, settings: DiscoverySettings) -> tuple[int, Floats]:
-    """The longest lag, and (series, rows) standardised values with NaN in gaps and between entities."""
+def prepare(plan: Plan, panel: Panel) -> Plan:
+    """Its inputs are (series, rows) standardised values, with NaN in gaps and between entities."""
+    settings = plan.settings
     taps, dilation = _shape(settings, panel.step)
     reach = sum(
         (taps - 1) * dilation**layer for layer in range(settings.hidden_layers + 1)
@@ -57,7 +61,8 @@ def prepare(panel: Panel, prepared: Prepared, settings: DiscoverySettings) -> tu
         raise InputError(
             f"The network would look {reach} steps back, at {panel.rows} rows. Use fewer hidden_layers."
         )
-    return reach, spaced(standardised(panel.values), panel.starts, reach + 1)
+    values = as_rates(panel.values, plan.prepared.transform.cumulative, panel.age)
+    return replace(plan, max_lag=reach, inputs=spaced(standardised(values), panel.starts, reach + 1))
 
 
 def batch_size(plan: Plan, device: str) -> int:
@@ -74,7 +79,7 @@ def train_networks(
     settings, count = plan.settings, len(plan.names)
     taps, dilation = _shape(settings, plan.step)
     names = [plan.names[target] for target in targets]
-    absent = np.array([plan.among(plan.knowledge.forbidden_of(name)) for name in names])
+    absent = np.array([~plan.knowledge.allowed_of(name, plan.names) for name in names])
     # A network sees its own target one step late (Section 4.1.2).
     lags = np.arange(taps) + (np.arange(count) == np.array(targets)[:, None])[..., None]
     wiring = Wiring(np.nan_to_num(plan.inputs), np.where(absent, -1, np.arange(count)), lags, dilation)
@@ -97,9 +102,27 @@ def train_networks(
     return Networks(wiring, weights, first_loss, predictions)
 
 
-def fit(plan: Plan, targets: Sequence[int], device: str) -> list[Evidence]:
+def find(plan: Plan, fan: Fan) -> Findings:
+    found = Findings.join(fan(Stage("Train", _fit, Findings, True, batch_size), plan, plan.targets))
+    evidence = named(found.evidence.sort_values(["cause", "effect"], ignore_index=True), plan.names)
+    mark_confounded(evidence)
+    return Findings(evidence, found.mechanisms)
+
+
+def _fit(plan: Plan, names: Sequence[str], device: str) -> Findings:
+    targets = [plan.prepared.place(name) for name in names]
     networks = train_networks(plan, targets, device)
-    return [_interpret(plan, networks, network, target, device) for network, target in enumerate(targets)]
+    found = {target: _interpret(plan, networks, at, target, device) for at, target in enumerate(targets)}
+    return Findings(
+        table(found), {plan.names[target]: _mechanism(plan, target, own) for target, own in found.items()}
+    )
+
+
+def _mechanism(plan: Plan, target: int, evidence: Evidence) -> Mechanism:
+    """The paper has no slopes, so they come from least squares on the causes that it found."""
+    found = np.flatnonzero(evidence["stage"] < len(EDGES))
+    causes = {plan.names[cause]: int(evidence["lag"][cause]) for cause in found if cause != target}
+    return fit_mechanism(plan.prepared, plan.names[target], causes, plan.max_lag)
 
 
 def _interpret(plan: Plan, networks: Networks, network: int, target: int, device: str) -> Evidence:
@@ -164,12 +187,3 @@ def _terms(
     )
     weights = networks.weights.isolate(np.full(len(twice), network), twice)
     return np.split(engine(device, wiring, weights).predict(weights), 2)
-
-
-def factors_of(plan: Plan) -> Factors:
-    return Factors.none(len(plan.names))
-
-
-def decide(plan: Plan, evidence: pd.DataFrame) -> None:
-    """Settle what needs every target's evidence."""
-    mark_confounded(evidence)

@@ -1,14 +1,16 @@
 """The paper's networks as predictors, scored by MASE on a held-out tail (TCDF paper, Section 5.3)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tcdf.discovery.fanning import Progress, Stage, Threads, counting
 from tcdf.discovery.paper import method as paper
-from tcdf.discovery.pipeline import Progress, in_batches, prepare
-from tcdf.discovery.plan import spaced
+from tcdf.discovery.pipeline import prepare
+from tcdf.discovery.plan import Plan, spaced
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
 from tcdf.lake.reading import read_panel
@@ -50,12 +52,14 @@ def predict(
     plan = replace(plan, inputs=spaced((values - centre) / spread, panel.starts, plan.max_lag + 1))
     in_tail = spaced(tail, panel.starts, plan.max_lag + 1)
 
-    def work(targets: list[int], device: str) -> Any:
+    def work(plan: Plan, names: Sequence[str], device: str) -> np.ndarray:
+        targets = [plan.prepared.place(name) for name in names]
         return paper.train_networks(plan, targets, device, in_tail == 0).predictions[:, in_tail == 1]
 
-    found = in_batches(plan, plan.targets, work, progress=progress)
-    places = list(found)
-    predicted = np.array(list(found.values())) * spread[places] + centre[places]
+    threads = Threads(settings.device, progress=counting(progress, len(plan.targets)))
+    found = threads(Stage("Train", work, np.ndarray, True, paper.batch_size), plan, plan.targets)
+    places = [plan.prepared.place(name) for name in plan.targets]
+    predicted = np.vstack(found) * spread[places] + centre[places]
     naive = np.abs(np.diff(values[places]))[:, ~tail[1:] & (panel.age[1:] > 0)]
     mase = np.nanmean(np.abs(predicted - values[places][:, tail]), 1) / np.nanmean(naive, 1)
     names = list(plan.targets)

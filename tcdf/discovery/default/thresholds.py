@@ -1,0 +1,14 @@
+"""The default method's thresholds, each with its derivation or the measurement that set it."""
+
+FEWEST_SHARED_ROWS = 16
+SCREEN_VALUES = 2**24
+CANDIDATES = 10
+MISFIT = 0.1
+PARENT_NATS = 3.5
+SURE = 0.8
+TAIL, LEAD, SHAPE, VOLATILITY, PARSIMONY, CYCLE, CONTAINS = 0.9, 0.5, 0.3, 0.3, 0.3, 0.0, 1.5
+DISPERSION, LEAD_MISFIT, SHAPE_MISFIT = 3.0, 0.01, 0.05
+LEAST_ALONE, STRONG = 0.3, 0.3
+FACTOR_FLOOR, SAME_STEP_FLOOR = 1.8, 1.25
+ECHO = 0.05
+FOLDS = 5
