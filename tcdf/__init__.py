@@ -23,6 +23,7 @@ _HOMES = {
     "replay": "tcdf.drift.watching",
     "Drift": "tcdf.drift.result",
     "load": "tcdf.store.loading",
+    "why": "tcdf.analysis.why",
 }
 __all__ = list(_HOMES)
 

@@ -8,16 +8,16 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr
 
 from tcdf.buckets import absolute
-from tcdf.config_file import ConfigPart, Placement, Schedule, beside, read_config, wrong_config
+from tcdf.config_data import DataConfig, Period, as_list
+from tcdf.config_file import ConfigPart, Schedule, read_config, wrong_config
 from tcdf.cron import check_cron, next_time
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.drift.settings import DriftSettings
 from tcdf.errors import InputError
-from tcdf.lake.settings import Source
 from tcdf.moments import parse_moment
 from tcdf.quality.settings import QualitySettings
 from tcdf.redaction import has_credentials, keep_secret
-from tcdf.settings import Settings, parse_duration
+from tcdf.settings import Settings
 from tcdf.store.ownership import Owner
 from tcdf.tcti.settings import NightlyTuning
 
@@ -36,12 +36,6 @@ _OPERATIONAL = {
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-def parse_period(value: object) -> timedelta:
-    if (duration := parse_duration(value)) <= timedelta(0):
-        raise InputError(f"{value!r} is not longer than zero.")
-    return duration
-
-
 def _address(address: str) -> str:
     if has_credentials(address) or not re.fullmatch(r"(\w+://)?[^\s/]+:\d{1,5}/?", address):
         raise ValueError("Write the scheduler's host and port, such as tcp://10.0.0.5:8786.")
@@ -52,13 +46,6 @@ def _web_address(url: str) -> str:
     if has_credentials(url) or not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
         raise ValueError("Write the store's web address, such as https://example.com/graphs, with no secret.")
     return url.rstrip("/")
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Period = Annotated[timedelta, BeforeValidator(parse_period)]
 
 
 class DaskSettings(Settings):
@@ -79,11 +66,11 @@ class CheckedSchedule(Schedule):
 class Contacts(ConfigPart):
     """The part of a config that tells whom to notify."""
 
-    notify: Annotated[tuple[SecretStr, ...], BeforeValidator(_listed)] = ()
+    notify: Annotated[tuple[SecretStr, ...], BeforeValidator(as_list)] = ()
     """Where alerts and failures are sent. ${NAME} stands for an environment variable."""
     secrets: dict[str, str] = {}  # noqa: RUF012
     """Environment variables to fill from Prefect Secret blocks: the variable's name, then the block's."""
-    retries: Annotated[tuple[Period, ...], BeforeValidator(_listed)] = _RETRIES
+    retries: Annotated[tuple[Period, ...], BeforeValidator(as_list)] = _RETRIES
     """The pauses before each new try of a stage that met a passing fault, or of a message."""
 
     def destinations(self) -> list[str]:
@@ -92,11 +79,7 @@ class Contacts(ConfigPart):
         return [keep_secret(_VARIABLE.sub(_from_environment, address)) for address in addresses]
 
 
-class Config(Contacts, Placement, DiscoverySettings):
-    source: Annotated[tuple[Source, ...], BeforeValidator(_listed), Field(min_length=1)]
-    """The data: one table, or a list of tables to join."""
-    window: Period
-    """How much data before the as-of each run uses."""
+class Config(Contacts, DataConfig, DiscoverySettings):
     name: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
     """The job's name. A store that has had a named job refuses every other name."""
     report_url: Annotated[str, AfterValidator(_web_address)] | None = None
@@ -149,15 +132,18 @@ def _from_environment(variable: re.Match[str]) -> str:
 def load_config(path: str | os.PathLike[str]) -> Config:
     """Read and check a config, from a file or a bucket. Relative paths start at its folder."""
     uri = absolute(path)
-    values = _with_defaults(read_config(uri))
+    # An empty key, as when all under it is commented out, is not given.
+    values = {
+        key: value
+        for key, value in read_config(uri).items()
+        if value is not None or key not in Config.model_fields
+    }
     try:
-        config = Config.of(values)
-        sources = tuple(_anchored(source, uri) for source in config.source)
+        config = Config.of(values).anchored(uri)
     except InputError as error:
         raise wrong_config(uri, error) from None
-    config = config.model_copy(update={"source": sources, "store": beside(uri, config.store)})
     config._uri = uri
-    for source in sources:
+    for source in config.source:
         if f"{config.store}/".startswith(f"{source.uri}/"):
             raise InputError(f"{uri}: the store lies inside the source, so runs would be read as data.")
     return config
@@ -169,21 +155,3 @@ def load_contacts(path: str) -> Contacts:
         return Contacts.read(path)
     except InputError:
         return Contacts.read(path, without=("retries",))
-
-
-def _with_defaults(values: dict[str, Any]) -> dict[str, Any]:
-    """An empty key, as when all under it is commented out, is not given. A bare source is its URI."""
-    values = {
-        key: value for key, value in values.items() if value is not None or key not in Config.model_fields
-    }
-    if "source" in values:
-        values["source"] = [
-            {"uri": one} if isinstance(one, str) else one for one in _listed(values["source"])
-        ]
-    return values
-
-
-def _anchored(source: Source, config_uri: str) -> Source:
-    if not source.uri:
-        raise InputError("source.uri is missing. Give the file, folder or bucket that holds the data.")
-    return source if source.catalog else source.model_copy(update={"uri": beside(config_uri, source.uri)})

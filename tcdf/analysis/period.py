@@ -13,11 +13,12 @@ from tcdf.panel import Panel
 
 When = str | date | np.datetime64 | int
 
-# Scrapers' stamps wander by a second or so in a minute, and reading moves them to the grid.
+# Scrapers' stamps wander by a second or so in a minute, and reading moves them to the grid. So a step
+# that ends within this share of a step after the period's start is not part of it.
 _JITTER = 0.05
 
 
-def is_day(when: When) -> bool:
+def _is_day(when: When) -> bool:
     with suppress(ValueError):
         return bool(date.fromisoformat(str(when).strip()))
     return False
@@ -27,7 +28,7 @@ def span(start: When, end: When | None, zone: str) -> tuple[datetime, datetime]:
     """The period's first and last moment. A date is its whole day. No end means the same as the start."""
     end = start if end is None else end
     first = parse_moment(str(start), zone)
-    last = parse_moment(f"{str(end).strip()}T23:59:59" if is_day(end) else str(end), zone)
+    last = parse_moment(f"{str(end).strip()}T23:59:59" if _is_day(end) else str(end), zone)
     if last < first:
         raise InputError(f"The period ends at {end}, before its start at {start}.")
     return first, last
@@ -43,7 +44,7 @@ def rows_of(panel: Panel, start: When, end: When | None, zone: str | None = None
         slack = min(_JITTER * step, pd.Timedelta(minutes=1))
         # Days and months differ in length, so a step ends where the next one begins.
         ends = pd.Series(stamps).shift(-1).where(np.roll(panel.age, -1) > 0, stamps + step)
-        inside = (ends > first + slack).to_numpy() & (stamps <= (last if is_day(end) else last + slack))
+        inside = (ends > first + slack).to_numpy() & (stamps <= last)
     else:
         inside = (times >= _step_number(start)) & (times <= _step_number(end))
     if np.isnan(panel.values[:, inside]).all():

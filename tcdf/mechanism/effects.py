@@ -87,7 +87,7 @@ def _slope(mechanism: Mechanism, cause: int, acting: NDArray[np.bool_]) -> tuple
         return acting * (above - below) / (2 * NUDGE)
 
     direct, own = gradient(cause), gradient(0)
-    damping = max(1 - own @ mechanism.coefficients, 1e-3)
+    damping = max(1 - float(own @ mechanism.coefficients), 1e-3)
     gain = direct @ mechanism.coefficients / damping
     derivative = (direct + gain * own) / damping
     error = 1.96 * np.sqrt(max(derivative @ mechanism.covariance @ derivative, 0))

@@ -54,7 +54,7 @@ class Equation:
         """
         weights = np.atleast_2d(self.mechanism.coefficients if coefficients is None else coefficients)
         cases = max(len(np.atleast_2d(each)) for each in (weights, noise, *causes.values()))
-        standard = self._standard(causes, cases)
+        standard = self.standard(causes, cases)
         resting = standard[0].copy()
         curved = any(0 in term.causes for term in self._driving.values())
         for _ in range(ROUNDS if curved else 1):
@@ -63,7 +63,7 @@ class Equation:
 
     def noise(self, values: Mapping[str, Array]) -> Array:
         """(rows,): the noise under which `solve` gives the target its (rows,) values, from its causes'."""
-        standard = self._standard(values, 1, with_target=True)
+        standard = self.standard(values, with_target=True)
         change, weights = standard[0, 0] - self._resting[0], self.mechanism.coefficients[None]
         memory, entities = self.memory()[0], np.split(change, np.flatnonzero(self.age == 0)[1:])
         unexplained = np.concatenate([np.convolve(each, memory)[: len(each)] for each in entities])
@@ -112,8 +112,8 @@ class Equation:
     def _resting(self) -> Array:
         return self.mechanism.form.standard(self.baseline, self.usual)
 
-    def _standard(self, given: Mapping[str, Array], cases: int, *, with_target: bool = False) -> Array:
-        """(inputs, cases, rows)"""
+    def standard(self, given: Mapping[str, Array], cases: int = 1, *, with_target: bool = False) -> Array:
+        """(inputs, cases, rows) in the form's spreads: the baseline, but for the given causes."""
         values = self.baseline[:, None].repeat(cases, 1)
         for place, name in enumerate(self.mechanism.inputs):
             if name in given and name not in self.held and (place or with_target):

@@ -24,6 +24,8 @@ from tcdf.preprocessing.transform import Prepared
 CLUSTER_ROWS = 24
 # Long data makes any slight misfit significant, so a term is weighed as if there were at most these rows.
 MOST_ROWS = 7000
+# A product stays one while its factors fall this far below the lowest values that were seen.
+DEEPEST_FALL = 20
 
 
 class _Sample(NamedTuple):
@@ -97,7 +99,7 @@ def _forms(sample: _Sample, names: tuple[str, ...]) -> Iterator[Form]:
     choices = [(True, own)]
     if len(names) > 1:
         choices += [(True, units)] * (not np.isnan(own).all()) + [(False, units)]
-        logarithms = np.where(lowest > 0, lowest, own)
+        logarithms = np.where(lowest > 0, lowest / DEEPEST_FALL, own)
         choices += [(False, logarithms)] * (not np.isnan(logarithms[0]))
     for deseasonalised, floors in choices:
         left = scaled(values, floors) - (scaled(usual, floors) if deseasonalised else 0)
@@ -132,7 +134,7 @@ def _fitted(mechanism: Mechanism, sample: _Sample) -> tuple[Mechanism, float]:
     centred = weighted(columns.copy(), scale)
     fit = regress(weighted(target.copy(), scale), centred)
     predicted = fit.coefficients @ columns
-    intercept = float((target - predicted) @ scale**2 / max(scale @ scale, 1e-300))
+    intercept = float((target - predicted) @ scale**2 / (scale @ scale + 1e-300))
     length = int(np.clip(np.count_nonzero(scale) // 50, 1, CLUSTER_ROWS))
     covariance = clustered_covariance(fit, centred, length)
 
@@ -158,7 +160,7 @@ def _refined(mechanism: Mechanism, sample: _Sample, max_lag: int) -> tuple[Term,
     terms = tuple(sorted({*mechanism.terms, *(term for move in offered for term in move)}))
     columns, target, scale = _weighted(replace(mechanism, terms=terms), sample)
     columns = weighted(np.vstack([columns, target]), scale)
-    penalties = Penalties(0, min(max(np.count_nonzero(scale), 1), MOST_ROWS), 0, 6)
+    penalties = Penalties(0, float(np.clip(np.count_nonzero(scale), 1, MOST_ROWS)), 0, 6)
     return select(terms, columns @ columns.T, penalties, sorted(offered), (), mechanism.terms)[0]
 
 
@@ -183,7 +185,7 @@ def _with_effects(mechanism: Mechanism, sample: _Sample) -> Mechanism:
     mechanism = replace(
         mechanism,
         ranges=np.array([values.min(1), np.median(usual, axis=1), values.max(1)]),
-        noise=float(np.sqrt(left @ left / max(scale @ scale, 1e-300))),
+        noise=float(np.sqrt(left @ left / (scale @ scale + 1e-300))),
     )
     effects = effects_of(mechanism, sample.prepared, sample.inputs, columns, target, scale)
     return replace(mechanism, effects=effects)

@@ -54,7 +54,8 @@ def simulate(
     links = networkx.DiGraph()
     links.add_nodes_from(sorted(equations.keys() - fixed.keys()))
     links.add_edges_from([(one, name) for name in links for one in equations[name].causes if one in links])
-    values, unsettled, blocks = dict(fixed), {}, networkx.condensation(links)
+    values, blocks = dict(fixed), networkx.condensation(links)
+    unsettled: dict[str, Flags] = {}
 
     def solve(name: str) -> Array:
         causes = {cause: values[cause] for cause in equations[name].causes if cause in values}

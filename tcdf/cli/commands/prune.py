@@ -11,7 +11,8 @@ def command(config_path: str, keep: str | None, dry_run: bool) -> None:
     A run is old when its as-of lies more than --keep before the latest run's. The latest two runs always
     stay, with the baseline that they carry, and so do accepted changes, mutes and undelivered messages.
     """
-    from tcdf.config import load_config, parse_period
+    from tcdf.config import load_config
+    from tcdf.config_data import parse_period
     from tcdf.store.checkpoints import clear_checkpoints
     from tcdf.store.ownership import check_owner
     from tcdf.store.retention import abandoned, delete_runs, expired

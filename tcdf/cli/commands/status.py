@@ -16,7 +16,8 @@ def command(config_path: str, grace: str, as_json: bool) -> None:
 
     from tcdf.alerts.outbox import Outbox
     from tcdf.cli.summary import summary
-    from tcdf.config import load_config, parse_period
+    from tcdf.config import load_config
+    from tcdf.config_data import parse_period
     from tcdf.drift.result import News
     from tcdf.errors import TcdfError
     from tcdf.store.loading import open_run

@@ -1,0 +1,75 @@
+"""How far one series lies from normal in a period, as a z-score that suits bursty and idle series too."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tcdf.preprocessing.arrays import Array
+
+# A series that has been seen to move only a few times is taken to be able to move by this share of its level.
+# It is about the median spread of the series of real services.
+PRIOR_SHARE = 0.1
+# A spread of means comes from at least this many stretches of normal rows that do not overlap.
+FEWEST_STRETCHES = 20
+# The period is scanned in stretches that shrink by this factor, down to this many rows.
+SCAN_FACTOR, SHORTEST_STRETCH = 4, 3
+# Rows near an incident may be part of it, so they can widen a stored spread only by this factor.
+MOST_WIDENING = 3.0
+
+
+class Normal(NamedTuple):
+    deviations: Array
+    """In the normal rows, without gaps."""
+    least: float
+    """The least spread that is believed."""
+    stored: float = np.nan
+    """The spread of one row according to a stored graph."""
+
+    def spread(self, rows: int, size: float) -> float:
+        """Of the mean of so many rows, where one of this size is to be judged.
+
+        Normal means are clipped at that size. So an earlier incident cannot hide this one, while a burst
+        that fills a share p of the normal rows scores at most 1 / √p.
+        """
+        if len(self.deviations) < FEWEST_STRETCHES and not np.isnan(self.stored):
+            return float(np.hypot(self.stored, self.least))
+        rows = max(min(rows, len(self.deviations) // FEWEST_STRETCHES), 1)
+        means = np.abs(running_means(self.deviations, rows))
+        spread = np.sqrt(np.mean(np.minimum(means, max(size, 3 * np.median(means))) ** 2))
+        return float(np.hypot(np.fmin(spread, MOST_WIDENING * self.stored), self.least))
+
+
+def z_score(deviations: Array, normal: Normal, doubt: Array | None = None) -> float:
+    """The largest mean of the period or of a stretch in it, in spreads. `doubt` adds to each row's spread."""
+    deviations, best, rows = np.nan_to_num(deviations), 0.0, len(deviations)
+    while True:
+        sizes = np.abs(running_means(deviations, rows))
+        at = sizes.argmax()
+        spread = normal.spread(rows, sizes[at])
+        if doubt is not None:
+            spread = np.hypot(spread, np.nan_to_num(doubt[at : at + rows]).mean())
+        # Among m stretches, a bursty series' largest is about √m times its usual one.
+        best = max(best, sizes[at] / (spread + 1e-300) * np.sqrt(rows / len(deviations)))
+        if (rows := rows // SCAN_FACTOR) < SHORTEST_STRETCH:
+            return float(best)
+
+
+def least_spread(values: Array, level: float) -> float:
+    """From a series' normal values, without gaps. It fades as they show how far the series moves.
+
+    Memory use that crept by a thousandth in five minutes has shown little. An error count that stayed at
+    0 for days has shown much, and a noisy series needs no help at all.
+    """
+    # One outage would otherwise pass for all the series' movement, and for a slow one.
+    values = values.clip(*np.quantile(values, [0.05, 0.95])) / level if len(values) and level else values
+    changes = np.diff(values)
+    if not changes.any():
+        return PRIOR_SHARE * level / np.sqrt(max(len(values), 1))
+    memory = np.clip(1 - np.mean(changes**2) / (2 * np.var(values)), 0, 1)
+    independent = max(len(values) * (1 - memory) / (1 + memory), 1)
+    return float(PRIOR_SHARE * level / (np.sqrt(independent) + independent * np.mean(changes != 0)))
+
+
+def running_means(values: Array, rows: int) -> Array:
+    sums = np.concatenate([[0], values.cumsum()])
+    return (sums[rows:] - sums[:-rows]) / rows

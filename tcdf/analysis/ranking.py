@@ -1,0 +1,104 @@
+"""From a question to its table of root causes."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from tcdf.analysis.attribution import attribute
+from tcdf.analysis.deviations import both
+from tcdf.analysis.diagnosis import Diagnosis
+from tcdf.analysis.origins import Origins
+from tcdf.analysis.question import Question
+from tcdf.analysis.relevance import relevance
+from tcdf.errors import InputError, suggestion
+from tcdf.mechanism.simulation import links_of, strongest_paths
+from tcdf.preprocessing.arrays import Array, Flags
+from tcdf.wording import listed, path_text
+
+# The rows that are kept before and after the period. A memory of 0.97 forgets 95% in as many.
+MARGIN = 100
+
+
+def diagnose(question: Question, target: str | None) -> Diagnosis:
+    names, mechanisms = question.panel.names, question.by_target
+    if target is not None and target not in names:
+        raise InputError(f"The data has no series {target!r}.{suggestion(str(target), names)}")
+    question, links = _near_the_period(question), links_of(mechanisms.values())
+    origins, paths, parts = Origins(question, *both(question), {}), {}, {}
+    if target is None:
+        scores = origins.scores
+    else:
+        if target not in origins.marginal:
+            raise InputError(f"{target} has no values in the period, or no normal ones to hold them against.")
+        links.remove_edges_from(
+            [(one, name) for name, each in mechanisms.items() for one in origins.held(each)]
+        )
+        paths = {name: path[::-1] for name, path in strongest_paths(links.reverse(), [target]).items()}
+        lags = {
+            name: sum(links.edges[edge]["lag"] for edge in pairwise(path)) for name, path in paths.items()
+        }
+        origins = replace(origins, lags=lags) if any(lags.values()) else origins
+        parts = attribute(origins, links, paths, target)
+        blame = relevance(origins, parts, target)
+        scores = {name: blame.get(name, 0) * np.log1p(score) for name, score in origins.scores.items()}
+
+    period, now = question.period, origins.now
+    counted = period & ~np.isnan(now[target]) if target else period
+    table = pd.DataFrame(
+        {
+            "series": name,
+            "score": scores.get(name, 0.0),
+            "contribution": np.nan
+            if target is None
+            else parts[name][counted].mean()
+            if name in parts
+            else 0.0,
+            "actual": _mean(now.actual[name], period),
+            "usual": _mean(now.usual[name] + 0 * now.actual[name], period),
+            "z": origins.marginal.get(name, np.nan),
+            "z_own": origins.conditional.get(name, np.nan),
+            "path": path_text(paths[name]) if name in parts else "",
+        }
+        for name in sorted({*scores, *parts})
+    )
+    if table.empty:
+        raise InputError("No series has both values in the period and normal ones to hold them against.")
+    frames = (pd.DataFrame(each, question.panel.index) for each in (now.actual, now.usual, parts))
+    causes = table.sort_values(["score", "z"], ascending=False, ignore_index=True)
+    return Diagnosis(causes, target, (*question.notes, *_unjudged(origins)), period, *frames)
+
+
+def _near_the_period(question: Question) -> Question:
+    """With only the rows of each entity that can bear on the period."""
+    panel, kept = question.panel, np.zeros_like(question.period)
+    for rows in panel.entities:
+        if len(inside := np.flatnonzero(question.period[rows])):
+            kept[rows][max(inside[0] - MARGIN, 0) : inside[-1] + MARGIN + 1] = True
+    return replace(question, panel=panel.take(kept), period=question.period[kept])
+
+
+def _mean(values: Array, rows: Flags) -> float:
+    known = values[rows & ~np.isnan(values)]
+    return float(known.mean()) if len(known) else np.nan
+
+
+def _unjudged(origins: Origins) -> list[str]:
+    """A series that falls silent or first appears may be the very clue, though it can have no score."""
+    question = origins.question
+    present = dict(
+        zip(
+            question.panel.names,
+            np.isfinite(question.panel.values[:, question.period]).sum(1) > 0,
+            strict=True,
+        )
+    )
+    seen = ~np.isnan(question.normal.values)
+    regular = dict(zip(question.normal.names, seen.sum(1) > 0.9 * seen.any(0).sum(), strict=True))
+    silent = [name for name, usually in regular.items() if usually and not present.get(name)]
+    new = [name for name, there in present.items() if there and name not in origins.scores]
+    return [
+        *([f"Usually present, but with no value in the period: {listed(silent)}."] if silent else []),
+        *([f"With values in the period, but no normal ones: {listed(new)}."] if new else []),
+    ]
