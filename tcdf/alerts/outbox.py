@@ -1,6 +1,7 @@
 """Messages wait in the store until every address has taken them. None is lost, and no rerun repeats one."""
 
 import hashlib
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,8 @@ from tcdf.store.runs import Store, stamp
 _FILE = "outbox.json"
 # Another run leaves a message alone while one may be sending it: whole, then in short, each with two waits.
 _CLAIM_SECONDS = 4 * ANSWER_SECONDS
+# As Apprise quotes the HTTP statuses by which a service objects to a message, and not to its sender.
+_OBJECTION = re.compile(r"error=(400|413|422)\b")
 
 
 @dataclass
@@ -116,14 +119,14 @@ class Outbox:
     def _send(self, key: str, address: str, addresses: Sequence[str]) -> str | None:
         mark, everyone = _mark(address), {*map(_mark, addresses)}
 
-        def claim(ledger: Ledger) -> tuple[Message, bool] | None:
+        def claim(ledger: Ledger) -> tuple[Message, bool, bool] | None:
             letter = ledger.waiting.get(key)
             if letter and everyone <= {*letter.taken_by}:
                 del ledger.waiting[key]  # The address that it waited for has left the config.
             if not letter or mark in letter.taken_by or letter.claimed_until >= time.time():
                 return None
             letter.claimed_until = time.time() + _CLAIM_SECONDS
-            return letter.message, mark in letter.failed_at and mark not in ledger.down
+            return letter.message, mark in letter.failed_at, mark not in ledger.down
 
         def settle(ledger: Ledger) -> None:
             if not (letter := ledger.waiting.get(key)):
@@ -140,10 +143,9 @@ class Outbox:
 
         if not (claimed := self._edit(claim)):
             return None
-        whole, overtaken = claimed
+        whole, failed_before, takes_others = claimed
         fault = send_to(address, whole)
-        if fault and overtaken:
-            # The address takes other messages, so it objects to this one's text.
+        if fault and failed_before and (takes_others or _OBJECTION.search(fault)):
             fault = send_to(address, replace(whole, paragraphs=()))
         self._edit(settle)
         return fault

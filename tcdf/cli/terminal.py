@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tcdf.wording import number_text, shown
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -87,6 +89,8 @@ def _plain(value: Any) -> Any:
 
     if isinstance(value, pd.DataFrame):
         return value.astype(object).where(value.notna(), None).to_dict("records")
+    if isinstance(value, pd.Series):
+        return value.astype(object).where(value.notna(), None).to_dict()
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     return None if value is pd.NA else str(value)
@@ -94,9 +98,9 @@ def _plain(value: Any) -> Any:
 
 def print_table(table: "pd.DataFrame", limit: int | None = None) -> None:
     """Print aligned columns, never cut or wrapped. Past `limit` rows, say how many more there are."""
-    shown = table.head(limit) if limit else table
+    head = table.head(limit) if limit else table
     columns = []
-    for name, column in shown.items():
+    for name, column in head.items():
         cells = [
             str(name),
             *("" if gap else _cell(value) for value, gap in zip(column, column.isna(), strict=True)),
@@ -107,12 +111,9 @@ def print_table(table: "pd.DataFrame", limit: int | None = None) -> None:
         )
     for row, cells_in_row in enumerate(zip(*columns, strict=True)):
         click.secho("  ".join(cells_in_row).rstrip(), bold=row == 0)
-    if len(shown) < len(table):
-        click.echo(f"… and {len(table) - len(shown):,} more")
+    if len(head) < len(table):
+        click.echo(f"… and {len(table) - len(head):,} more")
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
-    # A series' name must not steer the terminal.
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
+    return number_text(value) if isinstance(value, float) else shown(str(value))

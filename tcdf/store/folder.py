@@ -15,6 +15,8 @@ from tcdf.errors import TransientError
 
 Change = Callable[[bytes | None], bytes | None]
 _MOST_LOST_RACES = 50
+# Readers of a whole folder, as pandas and Spark are, pass over a name that starts with a dot.
+_STAGED = ".staged-"
 
 
 class Folder(MutableMapping[str, bytes]):
@@ -66,8 +68,7 @@ class Folder(MutableMapping[str, bytes]):
     def _write_to_disk(self, path: PurePosixPath, content: bytes) -> None:
         """obstore does not flush. The content reaches the disk, and only then its name."""
         objects = self._objects(create=True)
-        # Readers of a whole folder, as pandas and Spark are, pass over a name that starts with a dot.
-        staged = path.with_name(f".staged-{secrets.token_hex(4)}")
+        staged = path.with_name(f"{_STAGED}{secrets.token_hex(4)}")
         objects.put(str(staged), content)
         _flush(Path(self._root, staged), os.O_RDWR)
         objects.rename(str(staged), str(path))
@@ -81,17 +82,17 @@ class Folder(MutableMapping[str, bytes]):
             self._objects().delete(self._prefix + name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(self.listing()))
+        return iter(sorted(name for name in self.listing() if f"/{_STAGED}" not in f"/{name}"))
 
     def __len__(self) -> int:
-        return len(self.listing())
+        return sum(1 for _ in self)
 
     def clear(self) -> None:
-        for name in self:
+        for name in self.listing():
             del self[name]
 
     def listing(self) -> dict[str, Any]:
-        """Every file at any depth, with its `size` and `last_modified`."""
+        """Every file at any depth, half-written ones too, with its `size` and `last_modified`."""
         with suppress(FileNotFoundError), bucket_errors(self.uri):
             found = self._objects().list(self._prefix or None).collect()
             return {entry["path"].removeprefix(self._prefix): entry for entry in found}

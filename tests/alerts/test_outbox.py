@@ -34,7 +34,7 @@ class Hook(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.refusals -= 1
-        status = 503 if self.server.refusals >= 0 else 400 if self.server.objects(body) else 200
+        status = 503 if self.server.refusals >= 0 else self.server.objects(body) or 200
         if status == 200:
             self.server.received.append(body)
         time.sleep(self.server.delay)
@@ -192,14 +192,21 @@ def test_a_slow_answer_is_a_delivery(serve):
 
 
 def test_a_later_message_passes_a_refused_one_which_then_arrives_in_short(serve, tmp_path):
-    hook, outbox = serve(objects=lambda body: "odd" in body["message"]), Outbox(Store(tmp_path))
+    hook, outbox = serve(objects=lambda body: 500 * ("odd" in body["message"])), Outbox(Store(tmp_path))
     outbox.keep("1", Message("first", ("odd",), "link"), taken_by=())
-    assert "400" in outbox.deliver([hook.url], [0])[0]
+    assert "500" in outbox.deliver([hook.url], [0])[0]
     outbox.keep("2", Message("second", ("plain",)), taken_by=())
     assert len(outbox.deliver([hook.url])) == 1
     assert outbox.deliver([hook.url]) == []
     sent = [(each["title"], each["message"]) for each in hook.received]
     assert sent == [("second", "plain"), ("first", "Report: link")]
+
+
+def test_a_message_that_is_twice_called_too_large_arrives_in_short(serve, tmp_path):
+    hook, outbox = serve(objects=lambda body: 413 * (len(body["message"]) > 100)), Outbox(Store(tmp_path))
+    outbox.keep("1", LONG, taken_by=())
+    assert outbox.deliver([hook.url], [0]) == []
+    assert [sent["message"] for sent in hook.received] == [f"Report: {LONG.link}"]
 
 
 def test_a_message_links_to_the_served_report(cut, publish, serve, tmp_path):

@@ -30,5 +30,5 @@ def command(
     found: dict[str, object] = {"cause": cause, "effect": effect, "explanation": text}
     for key, table in {"edge": graph.edges, "evidence": graph.evidence}.items():
         rows = table[(table["cause"] == cause) & (table["effect"] == effect)]
-        found[key] = rows.astype(object).where(rows.notna(), None).iloc[0].to_dict() if len(rows) else None
+        found[key] = rows.iloc[0] if len(rows) else None
     print_json(found)
