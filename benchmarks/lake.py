@@ -1,12 +1,12 @@
 """Reading at scale: python -m benchmarks.lake rows | window | workers"""
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
 import time
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import click
@@ -17,10 +17,52 @@ import pyarrow.parquet as pq
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 DAYS = 14
-QUERY = """
-    select time_bucket(interval 5 minutes, time) as time, metric, avg(value) as value
-    from read_parquet(?) group by all
-"""
+SOURCES = {
+    "events": {"series": "metric", "step": "5min"},
+    "counters": {"series": ["service", "metric"], "step": "5min", "aggregate": "rate"},
+}
+# The counters' query differences each pod's last sample of a step. It would miss a reset, and is far faster
+# than one over every sample.
+QUERIES = {
+    "events": """
+        select time_bucket(interval 5 minutes, time) as time, metric as name, avg(value) as value
+        from read_parquet(?) group by all
+    """,
+    "counters": """
+        with steps as (
+            select time_bucket(interval 5 minutes, time) as step, service, metric, pod, min(time) as start,
+                max(time) as stop, min(value) as low, max(value) as high
+            from read_parquet(?) group by all
+        ), rates as (
+            select step, service, metric,
+                (high - lag(high, 1, low) over own) / epoch(stop - lag(stop, 1, start) over own) as rate
+            from steps window own as (partition by service, metric, pod order by step)
+        )
+        select step as time, service || '/' || metric as name, sum(rate) filter (isfinite(rate)) as value
+        from rates group by all
+    """,
+}
+
+
+def write_counters(folder: Path, rows: int) -> None:
+    """Four counters of ten services of 31 pods, in 28 files. More rows mean more scrapes in each step."""
+    random, shape = np.random.default_rng(0), (10, 31, 4)
+    service, pod, metric = (each.ravel().astype(np.int32) for each in np.indices(shape))
+    labels = {"service": service, "pod": service * shape[1] + pod, "metric": metric}
+    half, totals = 43_200 * 10**6, random.integers(0, 10**6, len(pod)).astype(float)
+    scrapes = round(rows / (2 * DAYS * len(pod)))
+    offsets = random.integers(0, half // scrapes, shape[0] * shape[1])[labels["pod"]]
+    for number in range(2 * DAYS):
+        times = int(START.timestamp()) * 10**6 + number * half + np.arange(scrapes) * half // scrapes
+        counts = totals + random.integers(0, 200, (scrapes, len(pod))).cumsum(axis=0)
+        table = {"time": pa.array((times[:, None] + offsets).ravel(), pa.timestamp("us"))}
+        for name, codes in labels.items():
+            words = [f"{name}-{each}" for each in range(codes.max() + 1)]
+            table[name] = pa.DictionaryArray.from_arrays(np.tile(codes, scrapes), words)
+        path, totals = folder / f"date={START + timedelta(number // 2):%F}" / f"{number}.parquet", counts[-1]
+        path.parent.mkdir(exist_ok=True)
+        table["value"] = counts.ravel()
+        pq.write_table(pa.table(table), path, store_schema=False, use_dictionary=list(labels))
 
 
 def write_long(folder: Path, rows: int, series: int, shuffled: bool = False) -> None:
@@ -50,32 +92,32 @@ def write_long(folder: Path, rows: int, series: int, shuffled: bool = False) -> 
         pq.write_table(pa.table(table), path, store_schema=False, use_dictionary=["metric"])
 
 
-def with_tcdf(folder: str) -> np.ndarray:
+def with_tcdf(folder: str, lake: str) -> np.ndarray:
     import tcdf
 
-    return tcdf.read(folder, time="time", series="metric", value="value", step="5min").to_numpy()
+    return tcdf.read(folder, **SOURCES[lake]).to_numpy()
 
 
-def as_a_night(folder: str) -> np.ndarray:
+def as_a_night(folder: str, lake: str) -> np.ndarray:
     """As the flow reads: with hashes against retried writes, and a memo for the next night."""
     from tcdf.lake.memo import Memo
     from tcdf.lake.settings import Source
     from tcdf.lake.window import read_window
 
-    source, memo = Source(uri=folder, series="metric", step="5min"), Memo()
+    source, memo = Source(uri=folder, **SOURCES[lake]), Memo()
     panel = read_window(source, START + timedelta(DAYS), timedelta(DAYS), memo).panel
     memo.stored()
     return panel.values
 
 
-def with_duckdb(folder: str) -> np.ndarray:
+def with_duckdb(folder: str, lake: str) -> np.ndarray:
     import duckdb
 
     database = duckdb.connect()
-    started = time.perf_counter()
-    cells = database.sql(QUERY, params=[f"{folder}/*/*.parquet"]).to_arrow_table()
-    print(json.dumps({"query": time.perf_counter() - started}))
-    return cells.to_pandas(strings_to_categorical=True).pivot(index="time", columns="metric", values="value")
+    started = time.process_time()
+    cells = database.sql(QUERIES[lake], params=[f"{folder}/*/*.parquet"]).to_arrow_table()
+    print(json.dumps({"query": time.process_time() - started}))
+    return cells.to_pandas(strings_to_categorical=True).pivot(index="time", columns="name", values="value")
 
 
 READERS = {"tcdf.read": with_tcdf, "first night": as_a_night, "DuckDB": with_duckdb}
@@ -89,17 +131,19 @@ def main() -> None:
 @main.command(hidden=True)
 @click.argument("reader")
 @click.argument("folder")
-def once(reader: str, folder: str) -> None:
+@click.argument("lake")
+def once(reader: str, folder: str, lake: str) -> None:
     """One read in a process of its own, imports included."""
     started, cpu = time.perf_counter(), time.process_time()
-    values = np.asarray(READERS[reader](folder))
+    values = np.asarray(READERS[reader](folder, lake))
     figures = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    # getrusage would give the parent's peak, where that is higher.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 2**20
     print(json.dumps(figures | {"GiB": peak, "sum": float(np.nansum(values))}))
 
 
-def measured(reader: str, folder: str) -> dict[str, float]:
-    command = [sys.executable, "-m", "benchmarks.lake", "once", reader, folder]
+def measured(reader: str, folder: str, lake: str) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.lake", "once", reader, folder, lake]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return {key: value for line in lines if line.startswith("{") for key, value in json.loads(line).items()}
 
@@ -108,19 +152,22 @@ def measured(reader: str, folder: str) -> dict[str, float]:
 @click.option("--millions", default=(10, 100), multiple=True)
 @click.option("--series", default=1000)
 @click.option("--shuffled", is_flag=True)
-def rows(millions: tuple[int, ...], series: int, shuffled: bool) -> None:
+@click.option("--lake", "lakes", type=click.Choice(list(SOURCES)), default=tuple(SOURCES), multiple=True)
+def rows(millions: tuple[int, ...], series: int, shuffled: bool, lakes: tuple[str, ...]) -> None:
     """Long rows to a 5-minute panel, beside a hand-written DuckDB query."""
-    with tempfile.TemporaryDirectory() as folder:  # Fills the cache of compiled loops.
-        write_long(Path(folder), 10**6, 4)
-        as_a_night(folder)
-    for size in millions:
-        with tempfile.TemporaryDirectory() as folder:
-            write_long(Path(folder), size * 10**6, series, shuffled)
-            table = pd.DataFrame({reader: measured(reader, folder) for reader in READERS}).T
-        sums = table.pop("sum")
-        assert np.allclose(sums, sums["DuckDB"], rtol=1e-9)
-        table["times the query alone"] = table["seconds"] / table["query"].max()
-        print(table.round(2).rename_axis(f"{size} million rows").to_string(na_rep=""))
+    writers = {"events": partial(write_long, series=series, shuffled=shuffled), "counters": write_counters}
+    for lake in lakes:
+        with tempfile.TemporaryDirectory() as folder:  # Fills the cache of compiled loops.
+            writers[lake](Path(folder), 10**6)
+            measured("first night", folder, lake)
+        for size in millions:
+            with tempfile.TemporaryDirectory() as folder:
+                writers[lake](Path(folder), size * 10**6)
+                table = pd.DataFrame({reader: measured(reader, folder, lake) for reader in READERS}).T
+            sums = table.pop("sum")
+            assert np.allclose(sums, sums["DuckDB"], rtol=1e-9), sums
+            table["CPU / the query's"] = table["cpu"] / table["query"].max()
+            print(table.round(2).rename_axis(f"{size} million {lake}").to_string(na_rep=""))
 
 
 @main.command()
@@ -138,18 +185,17 @@ def window() -> None:
             path.parent.mkdir(exist_ok=True)
             pq.write_table(pa.table({"time": pd.date_range(first, periods=360, freq="min"), **columns}), path)
         source, stored = Source(uri=folder), None
-        read_window(source, START, timedelta(1))
         for label, as_of in (("first night", START), ("next night", START + timedelta(1))):
-            started = time.perf_counter()
+            started = time.process_time()
             memo = Memo(stored)
             reading = read_window(source, as_of, timedelta(DAYS), memo)
-            stored, seconds = memo.stored(), time.perf_counter() - started
+            stored, seconds = memo.stored(), time.process_time() - started
             same = (
                 reading.panel.fingerprint() == read_window(source, as_of, timedelta(DAYS)).panel.fingerprint()
             )
             print(
                 f"{label}: opened {len(reading.opened)} of 4,380 files; the window has {reading.files}; "
-                f"{seconds:.2f} s; memo {len(stored) / 2**20:.1f} MiB; equal to a full read: {same}"
+                f"{seconds:.2f} s of CPU; memo {len(stored) / 2**20:.1f} MiB; equal to a full read: {same}"
             )
 
 

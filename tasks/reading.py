@@ -14,7 +14,7 @@ from tcdf.tasks.stage import stage
 
 if TYPE_CHECKING:
     from tcdf.lake.files.parts import Part
-    from tcdf.lake.jobs import Job
+    from tcdf.lake.jobs import ReadJob
     from tcdf.lake.window import Reading
     from tcdf.quality.validation import Validation
 
@@ -63,7 +63,7 @@ def remember_reading(night: Night, reading: "Reading") -> None:
         get_run_logger().warning("The next night will read its whole window. %s", error)
 
 
-def _spread(night: Night, jobs: Sequence["Job"]) -> Iterator[tuple[int, Any]]:
+def _spread(night: Night, jobs: Sequence["ReadJob"]) -> Iterator[tuple[int, Any]]:
     from tcdf.lake.jobs import on_threads
 
     size = sum(job.size for job in jobs)
@@ -81,7 +81,7 @@ def _spread(night: Night, jobs: Sequence["Job"]) -> Iterator[tuple[int, Any]]:
             yield from results
 
 
-def _run_jobs(jobs: dict[str, "Job"], names: Sequence[str]) -> list[tuple[int, Any]]:
+def _run_jobs(jobs: dict[str, "ReadJob"], names: Sequence[str]) -> list[tuple[int, Any]]:
     return [(int(name), jobs[name].run()) for name in names]
 
 

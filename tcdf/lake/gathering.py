@@ -7,17 +7,19 @@ from functools import cache, partial
 from typing import Any
 
 from tcdf.errors import InputError
-from tcdf.lake.cells.pieces import Accumulator, Cells
+from tcdf.lake.cells.pieces import Cells
+from tcdf.lake.cells.slots import Accumulator
 from tcdf.lake.files.filters import partition_passes
 from tcdf.lake.files.listing import list_parts
 from tcdf.lake.files.parts import Part
 from tcdf.lake.files.periods import check_period
-from tcdf.lake.jobs import Job, Spread, on_threads
+from tcdf.lake.jobs import ReadJob, Spread, on_threads
 from tcdf.lake.memo import Memo
 from tcdf.lake.notes import no_rows
 from tcdf.lake.rows.copies import overlapping, suspect_pairs, take_back
-from tcdf.lake.rows.layout import File, Layout, lay_out
+from tcdf.lake.rows.layout import File, Layout
 from tcdf.lake.rows.members import SAMPLE_ROWS, LabelSample, sample_labels, with_roles
+from tcdf.lake.rows.planning import lay_out
 from tcdf.lake.rows.reduction import Reduced, reduce_chunk
 from tcdf.lake.rows.sampling import Sample, sample_chunk
 from tcdf.lake.rows.sketch import Sketch
@@ -38,7 +40,7 @@ class Gatherer:
     opened: dict[str, int] = field(default_factory=dict)
     """The size of each file that had to be opened."""
 
-    def _results(self, jobs: Sequence[Job], spread: Spread = on_threads) -> Iterator[tuple[int, Any]]:
+    def _results(self, jobs: Sequence[ReadJob], spread: Spread = on_threads) -> Iterator[tuple[int, Any]]:
         keys = [
             self.memo.key([(part.uri, part.version) for part in job.parts], job.facts) if self.memo else ""
             for job in jobs
@@ -55,7 +57,7 @@ class Gatherer:
                 self.memo.put(keys[left[number]], jobs[left[number]].since, result)
             yield left[number], result
 
-    def _in_order(self, jobs: Sequence[Job]) -> list[Any]:
+    def _in_order(self, jobs: Sequence[ReadJob]) -> list[Any]:
         results = dict(self._results(jobs))
         return [results[place] for place in range(len(jobs))]
 
@@ -66,7 +68,7 @@ class Gatherer:
 
     def surveys(self, parts: Sequence[Part], source: Source) -> list[Survey]:
         settings = repr(source), sorted(source.model_fields_set)
-        return self._in_order([Job(partial(survey, part, source), [part], settings) for part in parts])
+        return self._in_order([ReadJob(partial(survey, part, source), [part], settings) for part in parts])
 
     def layout(self, parts: Sequence[Part], source: Source) -> Layout:
         """The files that hold rows of the range, and their columns.
@@ -94,7 +96,9 @@ class Gatherer:
         samples: list[LabelSample] = []
         for file in layout.files[:_MOST_SAMPLED_FILES]:
             columns = list(filter(file.has, layout.spare))
-            job = Job(partial(sample_labels, file, columns), [file.part], (file.source, file.bucket, columns))
+            job = ReadJob(
+                partial(sample_labels, file, columns), [file.part], (file.source, file.bucket, columns)
+            )
             samples += self._in_order([job])
             # Three files, since one of a single scrape may fill the sample.
             if len(samples) >= 3 and sum(len(each.times) for each in samples) >= SAMPLE_ROWS:
@@ -106,11 +110,11 @@ class Gatherer:
         chunks = [(number, chunk) for number, file in files for chunk in file.survey.chunks_in(self.within)]
         return sorted(chunks, key=lambda each: -each[1].last)
 
-    def _job(self, work: Callable[..., Any], file: File, chunk: Chunk, *arguments: object) -> Job:
+    def _job(self, work: Callable[..., Any], file: File, chunk: Chunk, *arguments: object) -> ReadJob:
         end = min(self.within.end, chunk.last + 1)
         facts = (work.__name__, file.source, file.reading, chunk, end, arguments)
         since, size = max(self.within.start, chunk.first), file.part.size // len(file.survey.chunks)
-        return Job(partial(work, file, chunk, self.within, *arguments), [file.part], facts, since, size)
+        return ReadJob(partial(work, file, chunk, self.within, *arguments), [file.part], facts, since, size)
 
     def stamps(self, layout: Layout) -> list[Times]:
         sample = Sample({})
@@ -156,7 +160,9 @@ class Gatherer:
         merged = not grid.native or any(isinstance(piece, Cells) for piece in reduced.pieces)
         return bool(self.memo) and grid.nearest and merged and chunk.first < self.within.start
 
-    def _copy_jobs(self, files: Sequence[File], pairs: Sequence[tuple[int, int]], grid: Grid) -> list[Job]:
+    def _copy_jobs(
+        self, files: Sequence[File], pairs: Sequence[tuple[int, int]], grid: Grid
+    ) -> list[ReadJob]:
         earlier = defaultdict(list)
         for newer, older in pairs:
             earlier[newer].append(files[older])
@@ -167,5 +173,5 @@ class Gatherer:
             stretch = max(self.within.start, min(firsts)), min(self.within.end, max(lasts) + 1)
             facts = (files[number].source, [file.reading for file in every], grid, stretch)
             run = partial(take_back, files[number], others, self.within, grid)
-            jobs.append(Job(run, [file.part for file in every], facts))
+            jobs.append(ReadJob(run, [file.part for file in every], facts, size=files[number].part.size))
         return jobs

@@ -57,6 +57,10 @@ def take_histograms(series: dict[str, Floats]) -> dict[str, Histogram]:
     return histograms
 
 
+def usual_names(name: str) -> list[str]:
+    return [f"{name.removesuffix('_bucket')}_{suffix}" for suffix in (*_USUAL_QUANTILES, "count")]
+
+
 def histogram_series(
     name: str, histogram: Histogram, source: Source, taken: Collection[str], is_read: bool
 ) -> Mapping[str, Floats]:
@@ -64,10 +68,9 @@ def histogram_series(
 
     The rate of observations comes with them, since it tells an idle service from a silent one.
     """
-    stem = name.removesuffix("_bucket")
     if (rule := source.rule(name)) in QUANTILES:
         return {name: histogram.quantile(QUANTILES[rule])}
-    levels = {} if is_read else _USUAL_QUANTILES
-    found = {f"{stem}_{suffix}": histogram.quantile(level) for suffix, level in levels.items()}
-    found[f"{stem}_count"] = histogram.rates[-1]
+    *quantiles, count = usual_names(name)
+    levels = () if is_read else zip(quantiles, _USUAL_QUANTILES.values(), strict=True)
+    found = {own: histogram.quantile(level) for own, level in levels} | {count: histogram.rates[-1]}
     return {own: values for own, values in found.items() if own not in taken and not source.excludes(own)}

@@ -7,12 +7,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from tcdf.buckets import is_remote
 from tcdf.lake.files.parts import Part
 from tcdf.lake.time.stamps import NO_TIME
 
+# Reading footers in a bucket takes no CPU, and tens of milliseconds of waiting for each.
+_REQUESTS_AT_ONCE = 32
+
 
 @dataclass(frozen=True)
-class Job:
+class ReadJob:
     run: Callable[[], Any]
     """A plain function and its arguments, which can be sent to a worker."""
     parts: Sequence[Part]
@@ -21,18 +25,19 @@ class Job:
     since: int = NO_TIME
     """The time from which it takes rows."""
     size: int = 0
-    """About how many bytes it reads."""
+    """About how many bytes it reads. 0 for a footer."""
 
 
-Spread = Callable[[Sequence[Job]], Iterable[tuple[int, Any]]]
+Spread = Callable[[Sequence[ReadJob]], Iterable[tuple[int, Any]]]
 """Runs jobs, and gives each one's place and result in any order."""
 
 
-def on_threads(jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
+def on_threads(jobs: Sequence[ReadJob]) -> Iterator[tuple[int, Any]]:
     if len(jobs) < 2:
         yield from enumerate(job.run() for job in jobs)
         return
-    threads = min(os.cpu_count() or 1, 16)
+    only_waits = all(not job.size and is_remote(job.parts[0].uri) and not job.parts[0].load for job in jobs)
+    threads = _REQUESTS_AT_ONCE if only_waits else min(os.cpu_count() or 1, 16)
     # Only a few results wait at a time, so that memory does not grow with the lake.
     waiting: deque[Future] = deque()
     with ThreadPoolExecutor(threads) as pool:

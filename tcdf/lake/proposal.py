@@ -10,7 +10,7 @@ from tcdf.lake.files.parts import Part
 from tcdf.lake.gathering import Gatherer
 from tcdf.lake.memo import Memo
 from tcdf.lake.notes import no_rows
-from tcdf.lake.rows.layout import lay_out
+from tcdf.lake.rows.planning import lay_out
 from tcdf.lake.rows.survey import Survey
 from tcdf.lake.settings import Source
 from tcdf.lake.shapes import shape_of

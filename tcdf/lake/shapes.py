@@ -2,27 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from tcdf.lake.files.columns import entries
-from tcdf.lake.files.numbers import floats
 from tcdf.lake.files.parts import FOLDER
 from tcdf.lake.files.periods import is_date
-from tcdf.lake.rows.labels import encoded, grouped
-from tcdf.lake.rows.layout import ROW_COUNT, File, Layout
-from tcdf.lake.rows.members import SERIES, TIME, is_id, is_state, usual_wait
-from tcdf.lake.rows.scanning import Scanner
+from tcdf.lake.rows.layout import Layout
+from tcdf.lake.rows.members import SERIES, TIME, is_id, role, usual_wait
+from tcdf.lake.rows.preview import is_bucket, preview
 from tcdf.lake.time.cadence import USUAL_STEPS
-from tcdf.lake.time.stamps import DAY, NO_TIME, SECOND, Range
+from tcdf.lake.time.stamps import DAY, SECOND
 
-_SAMPLE_CELLS, _SAMPLE_FILES = 5_000_000, 32
 # More series than these make a graph that nobody reads, so further labels become members.
 _MOST_SERIES = 300
 # The names that Prometheus, OpenTelemetry and InfluxDB give these labels.
@@ -36,10 +29,10 @@ _COUNTER_ENDINGS = ("_total", "_count", "_sum")
 def shape_of(layout: Layout) -> dict[str, Any]:
     """`series`, `value`, `aggregate`, `step` and `zero`, where they are needed."""
     source = layout.source
-    rows, texts = _sample(layout)
+    rows, texts = preview(layout)
     values = [name for name in layout.values if name in rows]
     labels = [name for name in texts if not (is_date(name, rows[name].iloc[0]) or is_id(rows, name))]
-    labels = [name for name in labels if not is_state(rows, name, [each for each in labels if each != name])]
+    labels = [name for name in labels if role(rows, name, labels) != "state"]
     labels = list(dict.fromkeys([*source.series, *labels]))
     if not usual_wait(rows, labels):
         whole = [
@@ -56,7 +49,7 @@ def shape_of(layout: Layout) -> dict[str, Any]:
     if source.series or (is_sampled and usual_wait(rows, []) and not any(map(_METRIC.fullmatch, labels))):
         series = list(source.series)
     elif is_sampled or is_long:
-        series = _series(rows, labels, values, is_long)
+        series = _series(rows, labels, values, is_long, is_sampled)
     else:
         few = [name for name in labels if not values and 1 < rows[name].nunique() <= _MOST_SERIES]
         series = sorted(few, key=lambda name: rows[name].nunique())[:1]
@@ -70,61 +63,15 @@ def shape_of(layout: Layout) -> dict[str, Any]:
     shape["step"] = _step_of_events(rows, series)
     if not values:
         return shape | {"zero": "*"}
-    if (
-        not series
-        and "count" not in layout.types
-        and not (source.value or source.model_fields_set & {"aggregate"})
-    ):
+    is_given = source.model_fields_set & {"value", "aggregate"}
+    if not (series or is_given or "count" in layout.types):
         shape |= {"value": [*values, "count"], "aggregate": {"count": "count"}, "zero": "count"}
     return shape
 
 
-def _sample(layout: Layout) -> tuple[pd.DataFrame, list[str]]:
-    """Rows of the newest files in the order of time, and their columns of labels."""
-    frames: list[pd.DataFrame] = []
-    for file in layout.files[:_SAMPLE_FILES]:
-        with file.part.named():
-            labels = _labels(file, layout)
-            values = {column: name for column, name in file.values.items() if column != ROW_COUNT}
-            scanner = Scanner(file, Range())
-            for table in scanner.tables(file.survey.chunks[-1], [*file.labels, *labels.values(), *values]):
-                groups = grouped(table, file.labels)[0]
-                entity = _words(table, file.labels[len(file.source.series)]) if file.source.entity else ""
-                frame = {name: _words(table, column) for name, column in labels.items()}
-                frame |= {name: floats(table[column], column, file.source) for column, name in values.items()}
-                frames.append(pd.DataFrame(frame | {TIME: scanner.times(table, groups), SERIES: entity}))
-                if sum(frame.size for frame in frames) >= _SAMPLE_CELLS:
-                    break
-        if sum(frame.size for frame in frames) >= _SAMPLE_CELLS:
-            break
-    rows = pd.concat(frames or [pd.DataFrame({TIME: [], SERIES: []})]).drop_duplicates()
-    texts = [name for name in rows if name not in (TIME, SERIES, *layout.values)]
-    rows[texts] = rows[texts].fillna("").astype("category")
-    return rows[rows[TIME] != NO_TIME].sort_values(TIME, ignore_index=True), texts
-
-
-def _labels(file: File, layout: Layout) -> dict[str, str]:
-    """Each label's name for a config, and its column. A map gives each of its keys."""
-    labels = dict(zip(file.source.series, file.labels, strict=False))
-    for name in [*filter(file.has, layout.spare), *filter(None, [file.bucket])]:
-        if name == FOLDER or "string" in layout.types.get(name, "") or name.rpartition(".")[2] == "le":
-            keys = [name]
-            if layout.types.get(name, "").startswith("map<"):
-                table = next(
-                    Scanner(replace(file, values={}), Range()).tables(file.survey.chunks[-1], [name]), None
-                )
-                found = pc.unique(entries(table[name].combine_chunks())[1]).to_pylist() if table else []
-                keys = [f"{name}.{key}" for key in sorted(found)]
-            labels |= {key: key for key in keys if key not in labels.values()}
-    return labels
-
-
-def _words(table: pa.Table, name: str) -> np.ndarray:
-    codes, words = encoded(table[name], name)
-    return words.fill_null("").to_numpy(zero_copy_only=False)[codes]
-
-
-def _series(rows: pd.DataFrame, labels: Sequence[str], values: Sequence[str], is_long: bool) -> list[str]:
+def _series(
+    rows: pd.DataFrame, labels: Sequence[str], values: Sequence[str], is_long: bool, is_sampled: bool
+) -> list[str]:
     """The metric, and the service or else the coarsest labels that last. The rest tell members apart."""
 
     def count(columns: Sequence[str]) -> int:
@@ -134,18 +81,16 @@ def _series(rows: pd.DataFrame, labels: Sequence[str], values: Sequence[str], is
         sizes = np.arcsinh(rows[values[0]])
         return (sizes - sizes.groupby(rows[name], observed=True).transform("mean")).abs().mean()
 
-    usable = [name for name in labels if name != FOLDER and name.rpartition(".")[2] != "le"]
+    usable = [name for name in labels if name != FOLDER and not is_bucket(name)]
     lasting = sorted((name for name in usable if _lasts(rows, name)), key=lambda name: count([name]))
     metric = [name for name in usable if _METRIC.fullmatch(name) and not _MEMBER.fullmatch(name)]
     metric = [name for name in metric if not _SERVICE.fullmatch(name)][:1]
     # Where no label is named as the metric, it is the one that the values' sizes follow.
-    metric = metric or (sorted(lasting, key=spread_within)[:1] if is_long else [])
-    metric = [
-        name for name in usable if name.rpartition(".")[2] == "quantile" and name not in metric
-    ] + metric
-    chosen = [
-        name for name in usable if _SERVICE.fullmatch(name) and name not in metric and count([name]) > 1
-    ][:1]
+    possible = [name for name in lasting if is_long and (is_sampled or count([name]) <= _MOST_SERIES)]
+    metric = metric or sorted(possible, key=spread_within)[:1]
+    metric = [name for name in usable if name.endswith("quantile") and name not in metric] + metric
+    services = [name for name in usable if _SERVICE.fullmatch(name) and name not in metric]
+    chosen = [name for name in services if count([name]) > 1][:1]
     for name in [] if chosen else lasting:
         more = count([*chosen, *metric, name])
         is_finer = chosen and count([*chosen, name]) == count([name])
@@ -162,12 +107,7 @@ def _lasts(rows: pd.DataFrame, name: str) -> bool:
 
 def _counters(rows: pd.DataFrame, series: Sequence[str], labels: Sequence[str], values: Sequence[str]) -> Any:
     """`aggregate` for the metrics that only rise, but for their resets."""
-    plain = rows[
-        np.all(
-            [rows[name] == "" for name in labels if name.rpartition(".")[2] == "le"] or [[True] * len(rows)],
-            0,
-        )
-    ]
+    plain = rows[(rows[list(filter(is_bucket, labels))] == "").all(axis=1)]
     moves = plain.groupby([SERIES, *labels], observed=True)[list(values)].diff()
     if series and len(values) == 1:
         groups = moves[values[0]].groupby(plain[series[-1]], observed=True)
@@ -175,7 +115,8 @@ def _counters(rows: pd.DataFrame, series: Sequence[str], labels: Sequence[str], 
     else:
         metrics = {name: (moves[name], plain[name]) for name in values}
     counters = [name for name, (own, levels) in metrics.items() if _is_counter(name, own, levels)]
-    if counters and len(counters) == len(metrics):
+    # A long table may hold gauges that the sample missed.
+    if counters and len(counters) == len(metrics) and values[0].lower() != "value":
         return "rate"
     others = [name for name in metrics if name not in counters]
     endings = [end for end in _COUNTER_ENDINGS if not any(name.endswith(end) for name in others)]
@@ -198,6 +139,5 @@ def _step_of_events(rows: pd.DataFrame, series: Sequence[str]) -> timedelta:
     step = usual_wait(distinct, series) or 5 * (waits.median() / np.log(2) if len(waits) else DAY)
     # A busy log is read by the minute, where it is long enough.
     step = max(step, min(60 * SECOND, np.ptp(rows[TIME]) / 2000))
-    return timedelta(
-        microseconds=int(USUAL_STEPS[min(np.searchsorted(USUAL_STEPS, step), len(USUAL_STEPS) - 1)])
-    )
+    place = min(np.searchsorted(USUAL_STEPS, step), len(USUAL_STEPS) - 1)
+    return timedelta(microseconds=int(USUAL_STEPS[place]))

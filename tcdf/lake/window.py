@@ -13,11 +13,12 @@ from tcdf.errors import InputError
 from tcdf.lake.cells.assembly import fill
 from tcdf.lake.cells.axis import Axis
 from tcdf.lake.cells.offsets import aligned
-from tcdf.lake.cells.pieces import Slots
 from tcdf.lake.cells.sentinels import find_sentinels
+from tcdf.lake.cells.slots import SlotTable
 from tcdf.lake.derivation import with_derived
 from tcdf.lake.files.parts import Part
 from tcdf.lake.gathering import Gatherer
+from tcdf.lake.histograms import usual_names
 from tcdf.lake.jobs import Spread, on_threads
 from tcdf.lake.memo import Memo
 from tcdf.lake.notes import (
@@ -105,8 +106,8 @@ def read_sources(
     panel, unbound = with_derived(panel, settings, names)
     seen = [
         {*(name.partition(BUCKET)[0] for name in own), *excluded}
-        | {name.removeprefix(layout.source.prefix) for name in panel.names}
-        for layout, own, (_, excluded) in zip(layouts, names, gathered, strict=True)
+        | {each for name in own if BUCKET in name for each in usual_names(name.partition(BUCKET)[0])}
+        for own, (_, excluded) in zip(names, gathered, strict=True)
     ]
     patterns = [pair for source in settings for pair in patterns_of(source)]
     patterns += [("derived", name) for source in settings for name in source.derived]
@@ -126,7 +127,7 @@ def read_sources(
     )
 
 
-def _slots(layout: Layout, grid: Grid, gatherer: Gatherer, notes: list[str]) -> tuple[Slots, list[str]]:
+def _slots(layout: Layout, grid: Grid, gatherer: Gatherer, notes: list[str]) -> tuple[SlotTable, list[str]]:
     """A source's values, and the series and columns that its settings may name though they are left out."""
     source, within, reduced = layout.source, gatherer.within, gatherer.pieces(layout, grid)
     if blank := [name for name in source.series if name not in reduced.filled]:
@@ -140,7 +141,7 @@ def _slots(layout: Layout, grid: Grid, gatherer: Gatherer, notes: list[str]) -> 
         spans, margin = np.array([file.survey.span for file in layout.files]), 7 * DAY + 2 * grid.step
         ticks = grid.within(max(within.start, spans.min() - margin), min(within.end, spans.max() + margin))
         pieces = [piece.within(grid, ticks) for piece in pieces]
-    slots = Slots.of(pieces, grid)
+    slots = SlotTable.of(pieces, grid)
     if not slots.keys:
         raise InputError(f"{no_rows(source, within)} A step of {grid} counts only when it is whole.")
     states = [f"{name}={each}" for name, own in layout.states.items() for each in own]
@@ -149,7 +150,7 @@ def _slots(layout: Layout, grid: Grid, gatherer: Gatherer, notes: list[str]) -> 
 
 def _panel(
     layouts: Sequence[Layout],
-    sources: Sequence[Slots],
+    sources: Sequence[SlotTable],
     names: Sequence[list[str]],
     within: Range,
     zoned: bool,
@@ -185,7 +186,7 @@ def _panel(
     return Panel(values, tuple(full), index, step, dict(+infinite)), tuple(sorted(doubtful))
 
 
-def _names(layout: Layout, slots: Slots) -> list[str]:
+def _names(layout: Layout, slots: SlotTable) -> list[str]:
     """A wide table's series keep their order. A long table's are sorted."""
     names = {key.name for key in slots.keys}
     return [name for name in layout.values if name in names] if not layout.source.series else sorted(names)

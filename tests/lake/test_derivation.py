@@ -95,6 +95,7 @@ def busy(value, idle=np.nan):
 def test_a_histogram_gives_the_quantiles_of_all_its_pods(buckets):
     read = tcdf.read(buckets, series="metric")
     assert list(read) == ["latency_count", "latency_p50", "latency_p99"]
+    assert "latency_p50" not in tcdf.read(buckets, series="metric", exclude="*_p50")
     np.testing.assert_allclose(read.T, [busy(100 / 60, 0), busy(12.5), busy(48.5)])
     np.testing.assert_allclose(
         tcdf.read(buckets, series="metric", aggregate="p95")["latency_bucket"], busy(42.5)

@@ -50,6 +50,12 @@ def test_a_pod_that_comes_with_a_history_makes_no_spike_and_an_outage_stays_a_ga
     np.testing.assert_array_equal(found, [np.nan, *[2] * 4, np.nan, *[2] * 5, *[3] * 9])
 
 
+def test_a_pod_that_missed_the_first_scrape_makes_a_gap_and_no_dip():
+    seconds = np.arange(0, 300, 60)
+    found = rate(pd.concat([counter("a", seconds), counter("b", seconds[1:], 1e6)]))
+    np.testing.assert_array_equal(found, [np.nan, np.nan, 2, 2, 2])
+
+
 @given(st.integers(0, 10_000), st.sampled_from([60, 300, 3600]), st.booleans())
 def test_rates_match_a_naive_sum_over_pods_whatever_the_resets_and_the_order(seed, step, shuffled):
     random, seconds = np.random.default_rng(seed), np.arange(0, 4 * 3600, 15)
@@ -88,6 +94,9 @@ def test_the_text_of_events_tells_no_members_apart(events):
     )
     options = {"series": "metric", "step": "6h", "aggregate": "p95"}
     pd.testing.assert_frame_equal(tcdf.read(labelled, **options), tcdf.read(events, **options))
+    kinds = pa.array([{"kind": kind} for kind in labelled["kind"]], pa.map_(pa.string(), pa.string()))
+    mapped = pa.table(events).append_column("labels", kinds)
+    pd.testing.assert_frame_equal(tcdf.read(mapped, **options), tcdf.read(events, **options))
     assert not tcdf.read(labelled, members="kind", **options).equals(tcdf.read(events, **options))
 
 
@@ -97,6 +106,23 @@ def test_ids_dates_and_states_do_not_split_a_counter():
     rows["scrape"], rows["day"] = rows.index.astype(str), rows["time"].dt.strftime("%F")
     rows["status"], rows["took"] = random.choice(["ok", "slow"], len(rows)), random.integers(0, 4, len(rows))
     assert set(rate(rows)[1:]) == {2}
+
+
+@pytest.mark.parametrize("label", ["%A", "shift %u"])
+def test_a_rotation_changes_neither_the_step_nor_a_maximum(label):
+    days = pd.date_range("2026-01-01", periods=90)
+    frame = pd.DataFrame({"x": np.random.default_rng(0).poisson(50, 90), "turn": days.strftime(label)}, days)
+    assert tcdf.read(frame).shape == (90, 1)
+    assert list(tcdf.read(frame, step="month", aggregate="max")["x"]) == list(frame["x"].resample("MS").max())
+
+
+def test_columns_that_are_no_labels_are_left_out(hours):
+    lists = pa.array([{"le": [1]}] * 9, pa.map_(pa.string(), pa.list_(pa.int8())))
+    bands = pa.array(pd.cut(np.arange(9), 3))
+    columns = {"time": hours(0, 9), "site": ["a"] * 9, "x": range(9), "lists": lists, "bands": bands}
+    assert list(tcdf.read(pa.table(columns), series="site")) == ["a"]
+    del columns["lists"]
+    assert list(tcdf.read(pa.table(columns | {"le": np.arange(9.0)}), series="site")) == ["a/le", "a/x"]
 
 
 def test_a_numbered_member_is_found_and_an_unlabelled_one_is_refused():

@@ -33,7 +33,7 @@ _KEYS = (
 
 
 @dataclass
-class Findings:
+class CheckOutput:
     """What the checks find: shown line by line, or kept for one JSON object."""
 
     as_json: bool
@@ -60,7 +60,7 @@ def command(config_path: str, as_of: str | None, notify: bool, as_json: bool) ->
     from tcdf.config import load_config
     from tcdf.redaction import redact
 
-    found, faults = Findings(as_json), []
+    found, faults = CheckOutput(as_json), []
 
     def attempt(label: str, check: Callable[[], Any]) -> Any:
         try:
@@ -88,7 +88,7 @@ def _with_secrets(config: "Config") -> "Config":
     return config
 
 
-def _usable_as_of(config: "Config", memo: "Memo", found: Findings) -> datetime:
+def _usable_as_of(config: "Config", memo: "Memo", found: CheckOutput) -> datetime:
     from datetime import timedelta
 
     from tcdf.lake.proposal import last_as_of, newest_files
@@ -102,7 +102,7 @@ def _usable_as_of(config: "Config", memo: "Memo", found: Findings) -> datetime:
     return last + delay
 
 
-def _data(config: "Config", given: str | None, found: Findings) -> None:
+def _data(config: "Config", given: str | None, found: CheckOutput) -> None:
     """The stages of a run, up to where it would start to fit."""
     from contextlib import suppress
 

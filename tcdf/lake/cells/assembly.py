@@ -11,8 +11,9 @@ from tcdf.lake.cells import kernels
 from tcdf.lake.cells.axis import Axis
 from tcdf.lake.cells.counters import Samples, disorder, rates
 from tcdf.lake.cells.kernels import COUNT, HIGH, LOW, REST, SKIP, SUM, VALUE, WIDTH, Floats, Groups, Integers
-from tcdf.lake.cells.pieces import Rows, Slots
+from tcdf.lake.cells.pieces import Rows
 from tcdf.lake.cells.sentinels import Sentinels
+from tcdf.lake.cells.slots import SlotTable
 from tcdf.lake.settings import QUANTILES, Source
 
 _BLOCK_CELLS = 1 << 20
@@ -37,7 +38,7 @@ class Merging:
 
 
 def fill(
-    values: Floats, names: Sequence[str], slots: Slots, sentinels: Sentinels, axis: Axis, source: Source
+    values: Floats, names: Sequence[str], slots: SlotTable, sentinels: Sentinels, axis: Axis, source: Source
 ) -> Merging:
     """Write the series' values, (series, rows)."""
     members, owners = slots.members()
@@ -63,7 +64,7 @@ def fill(
                 often = np.bincount(series[faulty], minlength=len(names)) > np.maximum(
                     _MOST_FALLS * counts, 1
                 )
-                found += [names[each] for each in np.flatnonzero(often)]
+                found += [names[each] for each in np.flatnonzero(often).tolist()]
             groups = pd.MultiIndex.from_arrays([series, [member.entity for member in members]]).factorize()[0]
             member, tick, found_values = rates(samples, groups, slots.grid)
         elif rule in QUANTILES:
@@ -99,7 +100,7 @@ def _blocks(
         )
 
 
-def _samples(slots: Slots, owners: Integers, modes: Integers) -> Samples:
+def _samples(slots: SlotTable, owners: Integers, modes: Integers) -> Samples:
     wanted, owners = np.append(modes != SKIP, False), np.append(owners, 0).astype(np.int32)
     found = []
     chosen = [(piece, places) for piece, places in slots.pieces if isinstance(piece, Rows) and piece.raw]
@@ -117,7 +118,7 @@ def _samples(slots: Slots, owners: Integers, modes: Integers) -> Samples:
     return Samples(members[order], times[order], values[order], weights[order])
 
 
-def _quantiles(samples: Samples, slots: Slots, level: float) -> tuple[Groups, Integers, Floats]:
+def _quantiles(samples: Samples, slots: SlotTable, level: float) -> tuple[Groups, Integers, Floats]:
     cell = ["member", "tick"]
     table = pd.DataFrame(
         {"member": samples.members, "tick": slots.grid.ticks(samples.times), "value": samples.values}

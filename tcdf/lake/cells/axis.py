@@ -10,7 +10,7 @@ import pandas as pd
 
 from tcdf.errors import InputError
 from tcdf.lake.cells.kernels import COUNT, SUM, WIDTH, Integers
-from tcdf.lake.cells.pieces import Slots
+from tcdf.lake.cells.slots import SlotTable
 from tcdf.lake.limits import STRAY, check_density, check_size
 from tcdf.lake.time.grid import Grid
 
@@ -30,7 +30,7 @@ class Axis:
     lengths: Integers
 
     @classmethod
-    def of(cls, sources: Sequence[Slots]) -> Self:
+    def of(cls, sources: Sequence[SlotTable]) -> Self:
         owners = [key.entity for slots in sources for key in slots.keys]
         entities = sorted(set(owners), key=lambda entity: (natural(entity), entity))
         places = pd.Index(entities, object).get_indexer(owners)
@@ -54,7 +54,7 @@ class Axis:
     def _offsets(self) -> Integers:
         return self.lengths.cumsum() - self.lengths - self.first
 
-    def offsets(self, slots: Slots) -> Integers:
+    def offsets(self, slots: SlotTable) -> Integers:
         """For each slot, its row at a tick less that tick."""
         return self._offsets[pd.Index(self.entities, object).get_indexer([key.entity for key in slots.keys])]
 
@@ -69,7 +69,7 @@ class Axis:
         owners = pd.Index([int(name) for name in self.entities] if whole else self.entities)
         return pd.MultiIndex.from_arrays([owners.repeat(self.lengths), times], names=[entity, time])
 
-    def check_filled(self, slots: Slots, strays: bool) -> None:
+    def check_filled(self, slots: SlotTable, strays: bool) -> None:
         """Refuse a panel that is nearly all gaps, which a stray stamp or an id among the names makes."""
         series = len({key.name for key in slots.keys})
         if self.rows * series < 10_000_000 and not (strays and self.rows > 1000):

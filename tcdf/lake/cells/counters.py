@@ -104,6 +104,8 @@ def rates(samples: Samples, series: Integers, grid: Grid) -> tuple[Groups, Integ
     is_part = has_others & (joins | leaves) & ((wait > 0) | (joins & from_zero))
     wait = np.where(restarts & from_zero, grid.step, np.where(is_part, np.maximum(wait, grid.step), wait))
     known = wait > 0
+    # A member that missed only the first scrape has no rate at the second, so their sum is not known.
+    known &= ~((tick == first[own] + 1) & np.isin(own, own[joins & ~known & (tick == first[own] + 1)]))
     rate = rise / (np.where(known, wait, 1) / SECOND)
 
     # The rise across a missed scrape is known, so its rate stands in the steps that other members report.

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tcdf.lake.cells.pieces import Piece, Rows, Slots
+from tcdf.lake.cells.pieces import Piece, Rows
+from tcdf.lake.cells.slots import SlotTable
 from tcdf.lake.time.grid import Grid
 
 # Samples within this share of a step of its edge are about the edge.
@@ -19,7 +20,7 @@ def about_one_a_step(counts: np.ndarray, steps: np.ndarray, slack: float) -> np.
 
 def aligned(pieces: Sequence[Piece], grid: Grid) -> list[Piece]:
     """Move such a member's samples by half a step, so that jitter no longer puts two in one step."""
-    slots = Slots.of(pieces, grid)
+    slots = SlotTable.of(pieces, grid)
     members, owners = slots.members()
     counts, early, late = np.zeros((3, len(members) + 1))
     owners = np.append(owners, len(members))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tcdf.lake.cells.axis import Axis
 from tcdf.lake.cells.kernels import COUNT, GOLDEN, HIGH, LOW, SKIP, SUM, WIDTH, Floats
-from tcdf.lake.cells.pieces import Slots
+from tcdf.lake.cells.slots import SlotTable
 from tcdf.lake.settings import Source
 
 Counts = dict[tuple[str, float], int]
@@ -68,7 +68,7 @@ def suspects(values: Floats, source: Source) -> NDArray[np.bool_]:
     return found
 
 
-def find_sentinels(slots: Slots, axis: Axis, source: Source) -> Sentinels:
+def find_sentinels(slots: SlotTable, axis: Axis, source: Source) -> Sentinels:
     if all(key.mark is None for key in slots.keys):
         return Sentinels()
     pairs: dict[tuple[str, float | None], int] = {}
@@ -115,7 +115,7 @@ def _add_shared(
     below: list[str],
     counts: Counts,
     fewest: int,
-    slots: Slots,
+    slots: SlotTable,
     axis: Axis,
 ) -> None:
     """Take a number as missing if series that it lies below show it together."""
@@ -156,7 +156,7 @@ def _correlations(some: NDArray[np.bool_], others: NDArray[np.bool_]) -> NDArray
 
 
 def _marked_steps(
-    names: list[str], mark: float, slots: Slots, axis: Axis
+    names: list[str], mark: float, slots: SlotTable, axis: Axis
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """(series, rows): how often each step holds the mark, and whether it holds nothing else."""
     position = {name: place for place, name in enumerate(names)}

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from tcdf.errors import InputError
 from tcdf.lake.files.parts import Part
-from tcdf.lake.jobs import Job
+from tcdf.lake.jobs import ReadJob
 
 STREAM_LOG = "_spark_metadata"
-Run = Callable[[Sequence[Job]], list[Any]]
+Run = Callable[[Sequence[ReadJob]], list[Any]]
 """Gives jobs' results in order, and may remember them between nights."""
 _MARKER = re.compile(r"(.*/)?_(started|committed)_([^/]+)")
 _BATCH = re.compile(rf"(.*/)?{STREAM_LOG}/(\d+)(\.compact)?")
@@ -32,7 +32,7 @@ def _by_markers(names: Sequence[str], found: Mapping[str, Part], run: Run) -> li
     markers = [match for name in found if (match := _MARKER.fullmatch(name))]
     commits = [match for match in markers if match[2] == "committed"]
     changes = run(
-        [Job(partial(_commit, found[match[0]]), [found[match[0]]], ("commit",)) for match in commits]
+        [ReadJob(partial(_commit, found[match[0]]), [found[match[0]]], ("commit",)) for match in commits]
     )
     added, removed = (
         {
@@ -71,7 +71,7 @@ def streamed(found: Mapping[str, Part], run: Run) -> dict[str, set[str]]:
         # A compacted batch holds all that came before it.
         start = max((number for number, compact, _ in batches if compact), default=0)
         parts = [part for number, _, part in batches if number >= start]
-        actions = run([Job(partial(_batch, part), [part], ("batch",)) for part in parts])
+        actions = run([ReadJob(partial(_batch, part), [part], ("batch",)) for part in parts])
         added, deleted = ({name for each in actions for name in each[key]} for key in ("add", "delete"))
         logged[folder] = added - deleted
     return logged

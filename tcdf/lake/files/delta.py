@@ -26,7 +26,8 @@ def delta_parts(uri: str, source: Source) -> list[Part]:
         time = time_column(pa.schema(table.schema().to_arrow()), source)
         mode = table.metadata().configuration.get("delta.columnMapping.mode", "none")
         fields = list(_fields(json.loads(table.schema().to_json())))
-        deleted = dict(_deleted_rows(table)) if any(each.get("deletion_vector") for each in actions) else {}
+        has_vectors = "deletionVectors" in (table.protocol().reader_features or ())
+        deleted = dict(_deleted_rows(table)) if has_vectors else {}
     renames = {stored: name for name, stored, _ in fields} if mode != "none" else None
     stored_time = time and next(stored for name, stored, _ in fields if name == time.name)
     if renames and mode == "id":
@@ -35,7 +36,7 @@ def delta_parts(uri: str, source: Source) -> list[Part]:
     for action in actions:
         path = _located(action["path"], uri)
         ends = [(action.get(end) or {}).get(stored_time) for end in ("min", "max")]
-        rows = deleted[path.rpartition("/")[2]] if action.get("deletion_vector") else None
+        rows = deleted.get(path.rpartition("/")[2])
         partitions = action.get("partition") or {}
         part = Part(
             path,
@@ -43,13 +44,17 @@ def delta_parts(uri: str, source: Source) -> list[Part]:
                 (action["size_bytes"], action["modification_time"], renames, rows is None or crc32(rows.data))
             ),
             action["size_bytes"],
-            {name: None if value is None else str(value) for name, value in partitions.items()},
+            {name: _text(value) for name, value in partitions.items()},
             logged_period([microseconds(end) for end in ends if end], time, source),
             renames=renames,
             deleted=None if rows is None else partial(np.asarray, rows),
         )
         parts.append(part)
     return parts
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _located(path: str, table: str) -> str:

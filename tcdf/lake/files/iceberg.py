@@ -129,6 +129,7 @@ def _parts(table: Any, source: Source, opener: Callable[[str], Any] | None) -> l
             names[field.source_id]: _partition_text(field, schema, file.partition[place])
             for place, field in enumerate(table.specs()[file.spec_id].fields)
             if str(field.transform) == "identity" and field.source_id in names
+            if not str(schema.find_type(field.source_id)).startswith("time")
         }
         described = replace(
             part(file),

@@ -1,8 +1,10 @@
 """Dates in files' paths. They say when a file's rows lie only where the config declares that they do."""
 
+import calendar
 import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 
 from tcdf.errors import InputError
 from tcdf.lake.files.parts import Part
@@ -18,6 +20,7 @@ _DATED_FOLDERS = re.compile(r"(?<![0-9a-z])(19|20)\d\d([-_/T]?W?\d\d?)*(?![0-9a-
 _CALENDAR_NAME = re.compile(
     r"(.*_)?(year|quarter|month|week|day|hour|minute|date|time|dt|weekday|dow|day_?name|month_?name)", re.I
 )
+_CALENDAR_WORDS = {*calendar.day_name, *calendar.day_abbr, *calendar.month_name[1:], *calendar.month_abbr[1:]}
 _SHORT_CALENDAR_NAMES = ("y", "m", "d", "h", "yyyy", "mm", "dd", "hh", "hr")
 
 
@@ -26,7 +29,7 @@ def is_date(name: str, value: str | None) -> bool:
     if _CALENDAR_NAME.fullmatch(name) or (name.lower() in _SHORT_CALENDAR_NAMES and str(value).isdecimal()):
         return True
     match = _DATE.fullmatch(value or "")
-    return bool(match and (match[2] or match[4]))
+    return value in _CALENDAR_WORDS or bool(match and (match[2] or match[4]))
 
 
 def undated_folder(name: str) -> str:
@@ -39,7 +42,7 @@ def with_declared_period(part: Part, source: Source) -> Part:
     """Give a part the day, month or year of the partitions that the config declares to be its time."""
     is_time = source.time and source.time[0] in part.partitions and not source.date_format
     names = source.time_partition or (source.time[:3] if is_time else ())
-    values = [value for name in names if (value := part.partitions.get(name))]
+    values = list(takewhile(bool, (part.partitions.get(name) or "" for name in names)))
     if part.period or not values:
         return part
     try:

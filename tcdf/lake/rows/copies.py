@@ -14,10 +14,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tcdf.lake.cells.kernels import Hashes
-from tcdf.lake.cells.pieces import Accumulator
+from tcdf.lake.cells.slots import Accumulator
 from tcdf.lake.files.periods import is_date
 from tcdf.lake.rows.labels import hashed_together
-from tcdf.lake.rows.layout import File
+from tcdf.lake.rows.layout import LABEL_TYPE, File
 from tcdf.lake.rows.reduction import Reduced, sorted_out
 from tcdf.lake.rows.scanning import Scanner
 from tcdf.lake.rows.sketch import Sketch, row_hashes
@@ -99,7 +99,7 @@ def _identities(file: File, within: Range) -> tuple[Times, Hashes]:
         for name, kind in sorted(survey.types.items())
         if name not in known
         and not kind.startswith(("timestamp", "list", "large_list", "fixed_size_list", "null"))
-        if not name.startswith(STORED_INDEX)
+        if not name.startswith(STORED_INDEX) and (LABEL_TYPE.match(kind) or not kind.startswith("map<"))
     ]
     times, hashes = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
     for chunk in survey.chunks_in(within):

@@ -5,6 +5,7 @@ The newest files' first rows decide. A label tells members apart unless those ro
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,7 @@ class LabelSample:
     labels: dict[str, Hashes]
     words: dict[str, list[str]]
     """Some values of each text column: all of them, if they are few enough for a state."""
+    has_buckets: bool = False
 
 
 def sample_labels(file: File, columns: Sequence[str]) -> LabelSample:
@@ -53,7 +55,8 @@ def sample_labels(file: File, columns: Sequence[str]) -> LabelSample:
             rows = rows[: 2 * SAMPLE_ROWS]
             words = {name: _words(table[name], name) for name in columns if is_text(table[name].type)}
             labels = {name: hashed(table[name].take(rows), name) for name in columns if len(rows)}
-            return LabelSample(times[rows], series[rows], labels, words)
+            has_buckets = bool(file.bucket and _words(table[file.bucket], file.bucket))
+            return LabelSample(times[rows], series[rows], labels, words, has_buckets)
     return LabelSample(np.empty(0, np.int64), np.empty(0, np.uint64), {}, {})
 
 
@@ -77,22 +80,25 @@ def with_roles(layout: Layout, samples: Sequence[LabelSample]) -> Layout:
     rows[_FILE] = rows.groupby(list(rows)).cumcount()
     rows = rows.drop_duplicates().sort_values([SERIES, TIME], ignore_index=True)
     words = {name: sorted({word for each in samples for word in each.words.get(name, ())}) for name in spare}
-    labels = [
-        name for name in spare if not (is_date(name, min(words[name], default=None)) or is_id(rows, name))
-    ]
+    dates = [name for name in spare if all(is_date(name, word) for word in words[name] or [""])]
+    labels = [name for name in spare if name not in dates and not is_id(rows, name)]
     texts = [
         name
         for name in labels
         if name == FOLDER or not layout.types[name].startswith(("int", "uint", "bool"))
     ]
-    varying = [name for name in texts if is_state(rows, name, [each for each in texts if each != name])]
-    members = [name for name in texts if name not in varying and name not in layout.values]
+    roles = {name: role(rows, name, texts) for name in texts}
+    varying = [name for name in texts if roles[name] == "state"]
+    # Labels that take turns are two pods' only if a setting expects members. Otherwise they are shifts.
+    expects_members = bool(source.has_rates or source.across or any(each.has_buckets for each in samples))
+    kinds = ("member", "rotation") if expects_members else ("member",)
+    members = [name for name in texts if roles[name] in kinds and name not in layout.values]
     if not usual_wait(rows, members):
         # Whole numbers may be measurements. They are labels where the rows need them to keep a cadence.
         numbers = [name for name in labels if name not in texts]
         tries = [[*members, *some] for some in (*([name] for name in numbers), numbers) if some]
         found = next((columns for columns in tries if usual_wait(rows, columns)), None)
-        members = found or (members if source.has_rates or source.across else [])
+        members = found or (members if expects_members else [])
     states = {
         # Of two states, one says it all.
         name: words[name][-1:] if len(words[name]) == 2 else words[name]
@@ -130,14 +136,13 @@ def usual_wait(rows: pd.DataFrame, columns: Sequence[str]) -> float:
     return float(np.median(waits.index)) if is_regular and len(waits) >= len(rows) / 4 else 0.0
 
 
-def is_state(rows: pd.DataFrame, name: str, others: Sequence[str]) -> bool:
-    """Whether a label changes back and forth along samples that follow one another at one cadence."""
+def role(rows: pd.DataFrame, name: str, labels: Sequence[str]) -> Literal["member", "state", "rotation"]:
+    """A label that comes and goes along one stream of samples is a state, or a rotation if it keeps time."""
+    others = [each for each in labels if each != name]
     for columns in ([], others) if others else ([],):
         groups = rows.groupby([SERIES, *columns])[name]
         runs = pd.Series(pd.factorize(rows[name])[0], rows.index).groupby(groups.ngroup()).diff() != 0
-        if runs.sum() > groups.nunique().sum() and (wait := usual_wait(rows, columns)):
-            # Members that take turns have a longer cadence of their own.
-            is_single = (_waits(rows, columns) >= _SHORTEST_SINGLE_WAIT).all()
-            if is_single and usual_wait(rows, [*columns, name]) < 1.5 * wait:
-                return True
-    return False
+        wait = usual_wait(rows, columns) if runs.sum() > groups.nunique().sum() else 0
+        if wait and (_waits(rows, columns) >= _SHORTEST_SINGLE_WAIT).all():
+            return "state" if usual_wait(rows, [*columns, name]) < 1.5 * wait else "rotation"
+    return "member"

@@ -7,8 +7,9 @@ import numpy as np
 
 from tcdf.lake.cells.counters import thinned
 from tcdf.lake.cells.offsets import about_one_a_step
-from tcdf.lake.cells.pieces import Accumulator, Piece, Rows
+from tcdf.lake.cells.pieces import Piece, Rows
 from tcdf.lake.cells.sentinels import suspects
+from tcdf.lake.cells.slots import Accumulator
 from tcdf.lake.rows.layout import File
 from tcdf.lake.rows.scanning import Scanner
 from tcdf.lake.rows.sketch import Sketch
