@@ -18,9 +18,10 @@ import pandas as pd
 import tcdf
 from benchmarks.suites import Case, cases
 from tcdf.evaluation import aupr
-from tcdf.tcti.granger import propose
 from tcdf.tcti.links import Request
-from tcdf.tcti.tuning import MOST_PROPOSED, job_of, tune_targets
+from tcdf.tcti.pipeline import merge, tune_targets, with_proposals
+from tcdf.tcti.thresholds import MOST_PROPOSED
+from tcdf.tcti.tuning import job_of
 
 # How many targets each family gets on each data set. The dearer families get the first few of the same draw.
 TARGETS = {"var": 100, "adstcn": 32, "mlp": 20, "lstm": 8, "graph-attention": 8, "graph-rnn": 4}
@@ -74,20 +75,22 @@ def scored(result, frame, target, truth, max_lag):
     }
 
 
+def tuned_into(targets, job, links):
+    job = replace(job, links=[link for link in links if link.effect in targets])
+    return merge(job, [tune_targets(job, targets)])
+
+
 def three_ways(case, frame, targets, model, max_lag, bounded):
     seen = frame.iloc[: seen_rows(frame)]
     most, options = (MOST_LINKS, OPTIONS) if bounded else (MOST_PROPOSED, {})
-    job = job_of(seen, options | {"model": model}, None, None, max_lag, 0, "cpu")
-    names = job.scaling.names
-    pairs = propose(job.values, job.splits.untested, max_lag, 0.05, most)
-    proposed = [Request(names[cause], names[effect]) for cause, effect in pairs]
+    job = job_of(seen, None, model=model, max_lag=max_lag, device="cpu", **options)
     plain = tcdf.baseline(seen, targets, max_lag=max_lag, model=model, device="cpu")
-    tuned = tune_targets(replace(job, links=proposed), targets)
+    tuned = tuned_into(targets, job, with_proposals(job, most).links)
     shorter = {max_lag: plain}
     if case.truth is not None:
         true = case.truth.query("cause != effect").groupby("effect").head(most)
         links = [Request(link.cause, link.effect) for link in true.itertuples()]
-        deltas = tune_targets(replace(job, links=links), targets).links.groupby("effect")["delta"].max()
+        deltas = tuned_into(targets, job, links).links.groupby("effect")["delta"].max()
         for delta, group in deltas[deltas < max_lag].groupby(deltas):
             shorter[delta] = tcdf.baseline(seen, list(group.index), max_lag=delta, model=model, device="cpu")
     for target in targets:

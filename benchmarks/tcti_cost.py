@@ -13,34 +13,30 @@ from tcdf.discovery.fanning import Threads
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.panel import Panel
 from tcdf.planted import System, as_metrics
-from tcdf.tcti.links import requests
-from tcdf.tcti.nightly import nightly_job
+from tcdf.tcti.nightly import flow_job
+from tcdf.tcti.pipeline import merge, tune_targets
 from tcdf.tcti.settings import NightlyTuning
-from tcdf.tcti.tuned import Tuned
-from tcdf.tcti.tuning import merge, tune_targets
 
 DAY, SETTINGS = 288, DiscoverySettings(max_lag=6)
 
 
 def discover(panel):
     plan = pipeline.prepare(panel, SETTINGS, {})
-    return pipeline.find_graph(plan, fan=Threads(threads=1))
+    return plan, pipeline.find_graph(plan, fan=Threads(threads=1))
 
 
-def tune(panel, graph, earlier):
-    job = nightly_job(
-        panel, requests(graph), graph.set_aside, graph.max_lag, NightlyTuning(), SETTINGS, earlier
-    )
-    tuned = merge(job, [Tuned.from_files(tune_targets(job, job.targets).files())])
+def tune(plan, graph, earlier):
+    job = flow_job(plan.prepared, graph, graph.set_aside, graph.max_lag, NightlyTuning(), SETTINGS, earlier)
+    tuned = merge(job, [tune_targets(job, job.targets)])
     return tuned.links, tuned.files()
 
 
 def nights(series, steps, count, seed):
-    frame, files = as_metrics(System.random(series, seed).simulate(steps + count * DAY, seed), seed), None
+    frame, files = as_metrics(System.random(series, seed).simulate(steps + count * DAY, seed), seed), {}
     for night in range(count):
         panel, started = Panel.from_frame(frame[night * DAY :][:steps]), time.process_time()
-        graph, between = discover(panel), time.process_time()
-        links, files = tune(panel, graph, files)
+        (plan, graph), between = discover(panel), time.process_time()
+        links, files = tune(plan, graph, [files])
         discovery, tuning = between - started, time.process_time() - between
         yield (
             f"night {night + 1}: discovery {discovery:.2f} s, tuning {tuning:.2f} s "

@@ -1,9 +1,11 @@
 """The nightly flow, from the lake to the alert."""
 
 from datetime import date, datetime
+from functools import partial
 
 from prefect import flow
 
+from tcdf.flows.tuning import tuning
 from tcdf.tasks.discovery import prepare_panel, train
 from tcdf.tasks.drift import detect_drift
 from tcdf.tasks.failure import report_failure
@@ -27,8 +29,8 @@ def nightly(config: str, as_of: datetime | date | str | None = None) -> str:
         validation = validate_reading(night, reading)
         plan = prepare_panel(night, reading.panel, validation.quarantined)
         graph = train(night, reading.panel, validation.quarantined, plan)
-        graph, tuning = tune_graph(night, reading.panel, graph)
-        files = validation.files() | graph.files() | tuning
+        graph, tuned = tune_graph(night, plan, graph, partial(tuning, config))
+        files = validation.files() | graph.files() | tuned
         run = publish(night, reading.panel, detect_drift(night, reading.panel, graph, files))
         alert(night, run)
         remember_reading(night, reading)

@@ -2,91 +2,158 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError, suggestion
+from tcdf.lake.options import ReadOptions
 from tcdf.panel import Panel
-from tcdf.tcti import models
-from tcdf.tcti.design import observed
-from tcdf.tcti.forecaster import LEVELS, Forecaster
-from tcdf.tcti.future import lay_out
-from tcdf.tcti.paths import simulate
-from tcdf.tcti.slices import OUTSIDE, summarise
-from tcdf.tcti.splits import Rows
+from tcdf.tcti import deferral
+from tcdf.tcti.forecaster import LEVELS
+from tcdf.tcti.future import Future, following, lay_out
+from tcdf.tcti.planned import Planned, checked, reach
+from tcdf.tcti.system import ForecastSystem
+from tcdf.tcti.thresholds import MOST_STEPS
 from tcdf.tcti.tuned import Tuned
+from tcdf.tcti.tuning import Events
 
-MOST_STEPS = 10_000
+Stored = Tuned | Mapping[str, bytes] | str | os.PathLike[str]
 
 
 def forecast(
-    run: Tuned | Mapping[str, bytes] | str | os.PathLike[str],
+    run: Stored,
     data: Any,
     time: str | None = None,
     entity: str | None = None,
     *,
     targets: Sequence[str] | None = None,
-    steps: int = 1,
+    steps: int | None = None,
     coverage: float = 0.9,
+    planned: Planned | None = None,
+    events: Events | None = None,
     device: str = "auto",
+    **options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Forecast each row of `data` from the rows before it, and then `steps` rows past its end.
 
-    `run` is what `tcdf.tune` returned, or a stored run, a store or a config file. The result has a row
-    for each series and time: ahead, forecast, low, high, actual, deferred and reason.
+    Parameters
+    ----------
+    run
+        What `tcdf.tune` returned, or a stored run, a store or a config file.
+    data
+        The recent rows, as whatever `tcdf.read` takes.
+    time, entity, **options
+        As in `tcdf.read`.
+    targets
+        The series to forecast. By default, all that have a model.
+    steps
+        The rows to forecast past the data's end. By default as many as `planned` covers, or 1.
+    coverage
+        The share of the values that an interval should hold.
+    planned
+        Values that some series will have past the data's end, such as a promotion: for each series one
+        number for every step, a list with one for each step, or numbers by time. A table indexed by
+        time works too. A step with no planned value is forecast.
+    events
+        Further dates for the events that the models were tuned with.
+    device
+        Where networks run: auto, cpu, cuda or cuda:N.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each series and time, with ahead, forecast, low, high, actual, deferred and reason.
+
+    Examples
+    --------
+    >>> import tcdf
+    >>> from tcdf.planted import Link, System
+    >>> frame = System({"load": 0.5, "cpu": 0.0}, [Link("load", "cpu", 1, 2.0)]).simulate(2000, seed=0)
+    >>> tuned = tcdf.tune(frame, [("load", "cpu")], max_lag=2)
+    >>> table = forecast(tuned, frame, targets=["cpu"], planned={"load": [1, -1, 0]})
+    >>> table["forecast"].tail(2).round().tolist()
+    [1.0, -1.0]
     """
     from tcdf.lake.reading import read_panel
 
-    if not 0 < coverage < 1 or not 0 <= steps <= MOST_STEPS:
+    if not 0 < coverage < 1 or not 0 <= (steps or 0) <= MOST_STEPS:
         raise InputError(f"coverage must lie between 0 and 1, and steps from 0 to {MOST_STEPS:,}.")
-    tuned = _open(run)
-    given = read_panel(data, time=time, entity=entity)
-    names = _targets(tuned, given, targets)
-    panel, ahead = lay_out(tuned, given, steps)
-    level, known, max_lag = tuned.scaling.level(panel), np.isfinite(panel.values), tuned.setup.max_lag
-    values, family = tuned.scaling.scale(panel, level), models.family(tuned.setup.tuning.model, device)
-    tails = np.array([1 - coverage, 1 + coverage]) / 2
-    rows = np.flatnonzero((panel.age >= max_lag) & (ahead <= 1))
-    paths = {
-        row: simulate(
-            tuned, family, values[:, row - max_lag : row + steps], known[:, row : row + steps], tails
-        )
-        for row in (rows[ahead[rows] == 1] if steps > 1 else ())
-    }
+    tuned = _with_dates(_open(run), events or {})
+    given = read_panel(data, time=time, entity=entity, **options)
+    names, plans = _targets(tuned, given, targets), None
+    if planned is not None:
+        read = {name for forecaster in tuned.forecasters.values() for name in forecaster.inputs}
+        plans = checked(planned, read, given.step is not None)
+    if steps is None:
+        steps = min(reach(plans, _coming(given, plans)), MOST_STEPS) if plans else 1
+    future = lay_out(tuned, given, steps, plans)
+    system = ForecastSystem(tuned.forecasters, names, tuned.transform.names, tuned.setup, device)
+    return _table(system, future, names, np.array([1 - coverage, 1 + coverage]) / 2, bool(plans))
 
-    tables, position = [], {name: number for number, name in enumerate(panel.names)}
+
+def _table(
+    system: ForecastSystem, future: Future, names: list[str], tails: Any, planned: bool
+) -> pd.DataFrame:
+    prepared, index, ahead = future
+    values, max_lag, steps = prepared.filled, system.setup.max_lag, int(ahead.max())
+    rows = np.flatnonzero((prepared.panel.age >= max_lag) & (ahead <= 1))
+    means, starts = system.one_step(values, rows), rows[ahead[rows] == 1]
+    # The first step's interval is the measured one, unless a plan takes some of the doubt away.
+    skipped = 0 if planned else 1
+    paths = {
+        row: system.paths(values[:, row - max_lag : row + steps], prepared.seen[:, row : row + steps], tails)
+        for row in (starts if steps > skipped else ())
+    }
+    beyond = deferral.beyond_the_data(system, future)
+    tables = []
     for name in names:
-        forecaster = tuned.forecasters[name]
-        inputs = [position[series] for series in forecaster.inputs]
-        scaled = np.full((3, panel.rows), np.nan)
-        offsets = np.r_[0, np.interp(tails, LEVELS, forecaster.errors)]
-        scaled[:, rows] = forecaster.predict(family, values[inputs], rows, max_lag) + offsets[:, None]
-        reasons = np.full(panel.rows, f"fewer than {max_lag} earlier rows", object)
-        reasons[rows] = _reasons(forecaster, values[inputs], known[inputs], rows, max_lag)
+        forecaster, place = system.forecasters[name], prepared.place(name)
+        anomalies = np.full((3, len(ahead)), np.nan)
+        anomalies[:, rows] = means[place] + np.r_[0, np.interp(tails, LEVELS, forecaster.errors)][:, None]
         for row, path in paths.items():
-            # Later steps stand on the same last rows as the first, and so share its verdict.
-            scaled[:, row + 1 : row + steps], reasons[row : row + steps] = (
-                path[inputs[0], :, 1:],
-                reasons[row],
-            )
-        middle, low, high = level[inputs[0]] + scaled * tuned.scaling.spread[inputs[0]]
+            anomalies[:, row + skipped : row + steps] = path[place, :, skipped:]
+        known = prepared.seen[place] & ((ahead > 0) | (name in system.setup.events))
+        actual = prepared.panel.values[place]
+        middle, low, high = np.where(known, actual, prepared.in_units(anomalies, [place] * 3))
+        reasons = deferral.reasons(system, future, name, rows, beyond)
+        reasons[known] = ""
         columns = {"series": name, "ahead": ahead.clip(1), "forecast": middle, "low": low, "high": high}
-        columns |= {"actual": panel.values[inputs[0]], "deferred": reasons != "", "reason": reasons}
-        tables.append(pd.DataFrame(columns, panel.index))
+        columns |= {"actual": np.where(ahead, np.nan, actual), "deferred": reasons != "", "reason": reasons}
+        tables.append(pd.DataFrame(columns, index))
     return pd.concat(tables).reset_index()
 
 
-def _open(run: Tuned | Mapping[str, bytes] | str | os.PathLike[str]) -> Tuned:
-    from tcdf.store.loading import open_run
+def _coming(panel: Panel, plans: Mapping[str, Any]) -> pd.Index:
+    """The times that a plan by time may name, after the entity that ends first."""
+    count = MOST_STEPS if any(isinstance(plan, pd.Series) for plan in plans.values()) else 0
+    return following(
+        min((panel.times[rows] for rows in panel.entities), key=lambda times: times[-1]), panel.step, count
+    )
 
+
+def _open(run: Stored) -> Tuned:
     if isinstance(run, Tuned):
         return run
     if not isinstance(run, Mapping | str | os.PathLike):
         raise InputError(f"run must be what tcdf.tune returned, or a stored run, not a {type(run).__name__}.")
+    from tcdf.store.loading import open_run
+
     return Tuned.from_files(run if isinstance(run, Mapping) else open_run(run))
+
+
+def _with_dates(tuned: Tuned, events: Events) -> Tuned:
+    known = dict(tuned.setup.events)
+    for name, moments in DiscoverySettings.of({"events": events}).events.items():
+        if name not in known:
+            raise InputError(
+                f"events: the models were tuned with no event {name!r}.{suggestion(name, known)}"
+            )
+        known[name] += moments
+    return replace(tuned, setup=tuned.setup.model_copy(update={"events": known}))
 
 
 def _targets(tuned: Tuned, panel: Panel, asked: Sequence[str] | None) -> list[str]:
@@ -96,21 +163,7 @@ def _targets(tuned: Tuned, panel: Panel, asked: Sequence[str] | None) -> list[st
             raise InputError(f"The run has no model of {name!r}.{suggestion(name, tuned.forecasters)}")
     if not tuned.forecasters:
         raise InputError("The run has no models, because it has no link that could be tuned.")
-    if names := names or [name for name in tuned.forecasters if name in panel.names]:
+    held = set(panel.names)
+    if names := names or [name for name in tuned.forecasters if name in held]:
         return names
     raise InputError(f"The data holds none of the run's series, such as {next(iter(tuned.forecasters))!r}.")
-
-
-def _reasons(
-    forecaster: Forecaster, series: NDArray[np.float32], known: NDArray[np.bool_], rows: Rows, max_lag: int
-) -> NDArray[np.object_]:
-    """(rows,): why each row is deferred, or an empty string."""
-    names, slices, summaries = forecaster.inputs, forecaster.slices, summarise(series, rows, max_lag)
-    trimmed = zip(slices.describe(names), forecaster.trimmed, strict=True)
-    labels = slices.assign(summaries)
-    reasons = np.array([f"variance above ρ: {text}" if cut else "" for text, cut in trimmed], object)[labels]
-    outside = labels == OUTSIDE
-    reasons[outside] = "outside the training data: " + slices.strangest(summaries[:, outside], names)
-    for read in np.flatnonzero(forecaster.fit.strengths):
-        reasons[~observed(known[read, None], forecaster.fit.windows[read])[0, rows]] = f"gap in {names[read]}"
-    return reasons

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tcdf.mechanism.least_squares import ridged
 from tcdf.tcti.splits import Rows
 
 
@@ -13,7 +14,7 @@ def granger(values: NDArray[np.float32], rows: Rows, max_lag: int) -> NDArray[np
     for basis, series in zip(bases, values, strict=True):
         lagged = series[rows - np.arange(1, max_lag + 1)[:, None]].astype(np.float64)
         lagged -= lagged.mean(1, keepdims=True)
-        root = np.linalg.cholesky(lagged @ lagged.T + 1e-6 * np.eye(max_lag))
+        root = np.linalg.cholesky(ridged(lagged @ lagged.T))
         basis[:] = np.linalg.inv(root) @ lagged
 
     statistics = np.zeros((count, count))

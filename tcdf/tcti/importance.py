@@ -9,19 +9,13 @@ from scipy.special import stdtr
 
 from tcdf.network.weights import stream
 from tcdf.tcti.ranks import Vector, squared_ranks
-
-BLOCKS = 40
-RESAMPLES = 400
-# Fewer rows than this give neither a model nor a test.
-FEWEST_ROWS = 20
-# The share of the squared error that a cause must save. Ranks have no scale, and would count rounding.
-LEAST_GAIN = 1e-4
+from tcdf.tcti.thresholds import BLOCKS, FEWEST_ROWS, LEAST_GAIN, RESAMPLES, SHORTEST_BLOCK
 
 
 def blocks(clock: NDArray[np.intp]) -> NDArray[np.intp]:
     """Number the rows' blocks: equal stretches of the clock, each long enough to hold the dependence."""
     ticks, position = np.unique(clock, return_inverse=True)
-    return position * min(BLOCKS, len(ticks), len(clock) // 5) // max(len(ticks), 1)
+    return position * min(BLOCKS, len(ticks), len(clock) // SHORTEST_BLOCK) // max(len(ticks), 1)
 
 
 @functools.cache

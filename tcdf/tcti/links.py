@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tcdf.discovery.graph import Graph
 from tcdf.errors import InputError, suggestion
 from tcdf.tcti.search import Point
+
+_OF_AN_EDGE = ["cause", "effect", "lag", "sign", "strength"]
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,12 @@ class Request:
     cause: str
     effect: str
     lag: int | None = None
-    """As discovery found it. Only a lag of 0 changes the search: it opens the window to the same step."""
+    """A lag of 0 opens the window to the same step."""
     sign: int | None = None
     """0 marks an effect that is not monotone."""
+    strength: float | None = None
+    discovered: bool = False
+    """Whether it is a graph's edge. Its window then holds its lag, and no model leaves it out."""
     stored: Point | None = None
     """An optimum to test again, in place of a search."""
     age: int = 0
@@ -29,8 +35,16 @@ class Request:
         return self.lag == 0 and self.cause != self.effect
 
     @property
+    def pair(self) -> tuple[str, str]:
+        return self.cause, self.effect
+
+    @property
+    def least_delta(self) -> int:
+        return (self.lag or 0) * self.discovered
+
+    @property
     def record(self) -> dict[str, Any]:
-        return {"cause": self.cause, "effect": self.effect, "lag": self.lag, "sign": self.sign}
+        return {name: getattr(self, name) for name in _OF_AN_EDGE}
 
 
 def requests(links: Any) -> list[Request]:
@@ -38,7 +52,8 @@ def requests(links: Any) -> list[Request]:
 
     A pair that is listed with several lags is one link, with the shortest.
     """
-    links = links.edges if isinstance(links, Graph) else links
+    if isinstance(links, Graph):
+        return [Request(**edge, discovered=True) for edge in links.edges[_OF_AN_EDGE].to_dict("records")]
     try:
         table = links if isinstance(links, pd.DataFrame) else pd.DataFrame(links)
     except (TypeError, ValueError):
@@ -66,19 +81,36 @@ def require_known(links: Sequence[Request], series: Sequence[str]) -> None:
         raise InputError(f"The links name {name!r}, which is not in the data.{suggestion(name, series)}")
 
 
-def carry_over(links: Sequence[Request], earlier: pd.DataFrame, stale_after: int) -> list[Request]:
-    """Give each link its earlier optimum, unless the link is new or changed, or the optimum is stale.
+def within_loops(pairs: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+    """The pairs whose effect leads back to their cause."""
+    from scipy.sparse import coo_array, csgraph
 
-    An optimum is stale when it is old, or when it has failed a test since it was found.
+    if not pairs:
+        return set()
+    places, names = pd.factorize(np.array(pairs, object).ravel())
+    graph = coo_array((np.ones(len(pairs)), (places[::2], places[1::2])), (len(names), len(names)))
+    parts = csgraph.connected_components(graph, connection="strong")[1][places]
+    return {pair for pair, looped in zip(pairs, parts[::2] == parts[1::2], strict=True) if looped}
+
+
+def carry_over(links: Sequence[Request], earlier: Sequence[pd.DataFrame], stale_after: int) -> list[Request]:
+    """Give each link its newest optimum, unless the link has changed since or the optimum is stale.
+
+    `earlier` are tables of links, the newest first. An optimum is stale when it is old, or when it has
+    failed a test since it was found. One that was found for a bare pair serves any lag and sign.
     """
-    holds = (earlier["significant"] | (earlier["age"] == 0)) & (earlier["age"] + 1 < stale_after)
-    standing = {
-        Request(row["cause"], row["effect"], row["lag"], row["sign"]): row
-        for row in earlier[holds.fillna(False)].to_dict("records")
+    newest = {
+        (row["cause"], row["effect"]): row
+        for table in reversed(earlier)
+        for row in table.dropna(subset="delta").to_dict("records")
     }
-    return [
-        replace(link, stored=Point(row["delta"], row["rho"]), age=row["age"])
-        if (row := standing.get(link))
-        else link
-        for link in links
-    ]
+
+    def continued(link: Request) -> Request:
+        row = newest.get(link.pair)
+        if row is None or row["age"] + 1 >= stale_after or (row["age"] and not row["significant"]):
+            return link
+        if (row["lag"], row["sign"]) not in ((link.lag, link.sign), (None, None)):
+            return link
+        return replace(link, stored=Point(row["delta"], row["rho"]), age=row["age"])
+
+    return [continued(link) for link in links]

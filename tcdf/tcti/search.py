@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-RHOS = tuple(level / 10 for level in range(10, 0, -1))
-ROUNDS = 5
-MOST_DELTAS = 64
+from tcdf.tcti.thresholds import MOST_DELTAS, RHOS, ROUNDS
 
 
 class Point(NamedTuple):

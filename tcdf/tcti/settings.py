@@ -1,10 +1,13 @@
 """What a user can set about tuning."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal, Self
 
 from pydantic import Field
 
+from tcdf.discovery.settings import DiscoverySettings
+from tcdf.lake.options import ReadOptions
 from tcdf.settings import Settings
 
 Family = Literal["var", "mlp", "lstm", "graph-rnn", "graph-attention", "adstcn"]
@@ -45,6 +48,21 @@ class TuningSettings(Settings):
     """The most passes over the training rows for a network. A warm start takes a quarter as many."""
 
 
+class TuneOptions(ReadOptions, total=False):
+    """The keywords of `tcdf.tune` that its signature does not spell out."""
+
+    drivers: str | Sequence[str]
+    per: Literal["link", "target"]
+    alpha: float
+    budget: int | None
+    covariates: int
+    slices: int
+    support: float
+    curves: bool
+    penalty: Literal["group", "hierarchical"]
+    epochs: int
+
+
 class NightlyTuning(TuningSettings):
     """The `tuning` section of a config."""
 
@@ -65,6 +83,13 @@ class Setup(Settings):
     seed: int
     device: str
     events: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+    @classmethod
+    def shared_with(
+        cls, discovery: DiscoverySettings, tuning: TuningSettings, max_lag: int, step: timedelta | None
+    ) -> Self:
+        shared = {name: getattr(discovery, name) for name in ("seed", "device", "events")}
+        return cls(tuning=tuning, max_lag=max_lag, step=step, **shared)
 
     def continues(self, earlier: Self) -> bool:
         """Whether a (δ, ρ) that was found under `earlier` means the same here."""

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcdf.tcti.splits import Rows
+from tcdf.tcti.thresholds import LEVEL_ERROR, NOTABLE, ROWS_PER_SLICE
 
 Matrix = NDArray[np.float64]
 OUTSIDE = -1
-ROWS_PER_SLICE = 100
-# Past the fitted rows a series' trend is known only roughly, in standard deviations. That is no new regime.
-LEVEL_ERROR = 0.3
 # Two words for each summary of a series' window: below its usual value, and above it.
 _WORDS = (("low", "high"), ("calm", "volatile"))
 
@@ -42,27 +40,28 @@ class Slices(NamedTuple):
     def fit(cls, summaries: Matrix, most: int, support: float, random: np.random.Generator) -> Self:
         from scipy.cluster.vq import kmeans
 
-        levels, spreads = np.split(summaries, 2)
-        summaries = np.concatenate([levels + random.normal(0, LEVEL_ERROR, levels.shape), spreads])
-        mean = summaries.mean(1, keepdims=True)
-        variances, axes = np.linalg.eigh(np.cov(summaries))
-        # The floor keeps a summary that never varied from making every later wobble an outlier.
-        whitening = axes / np.sqrt(variances + 1e-3) @ axes.T
-        points = (summaries - mean).T @ whitening
+        mean, whitening, points = _whitened(summaries, random)
         count = int(np.clip(len(points) // ROWS_PER_SLICE, 1, most))
         sample = random.permutation(points)[: ROWS_PER_SLICE * count]
         centres, _ = kmeans(sample, sample[:count], thresh=1e-2, check_finite=False)
-        # New rows lie further out than those that the whitening was fitted to.
-        stretch = (len(points) + len(mean)) / max(len(points) - len(mean), 1)
-        return cls(
-            mean, whitening, centres, stretch * np.quantile(_distances(points, centres).min(0), support)
-        )
+        return cls(mean, whitening, centres, _radius(points, centres, support))
+
+    def moved_to(self, summaries: Matrix, labels: Rows, support: float, random: np.random.Generator) -> Self:
+        """The same slices of the same rows, as another transform of the series shows them."""
+        mean, whitening, points = _whitened(summaries, random)
+        members = labels == np.arange(len(self.centres))[:, None]
+        centres = members @ points / np.maximum(members.sum(1, keepdims=True), 1)
+        return type(self)(mean, whitening, centres, _radius(points, centres, support))
 
     @classmethod
     def everywhere(cls, series: int) -> Self:
         """One slice that holds every row."""
         size = 2 * series
         return cls(np.zeros((size, 1)), np.eye(size), np.zeros((1, size)), np.array(np.inf))
+
+    def nearest(self, summaries: Matrix) -> NDArray[np.intp]:
+        """(rows,): each row's nearest slice, however far it is."""
+        return _distances(self._whiten(summaries), self.centres).argmin(0)
 
     def assign(self, summaries: Matrix) -> NDArray[np.intp]:
         """(rows,): each row's slice, or `OUTSIDE`."""
@@ -81,7 +80,9 @@ class Slices(NamedTuple):
         phrases = _phrases(names)
         return [
             ", ".join(
-                phrases[k, int(centre[k] > 0)] for k in np.argsort(-abs(centre))[:2] if abs(centre[k]) > 0.3
+                phrases[k, int(centre[k] > 0)]
+                for k in np.argsort(-abs(centre))[:2]
+                if abs(centre[k]) > NOTABLE
             )
             or "usual"
             for centre in self.centres
@@ -89,6 +90,23 @@ class Slices(NamedTuple):
 
     def _whiten(self, summaries: Matrix) -> Matrix:
         return (summaries - self.mean).T @ self.whitening
+
+
+def _whitened(summaries: Matrix, random: np.random.Generator) -> tuple[Matrix, Matrix, Matrix]:
+    """The mean, the whitening, and the (rows, summaries) points, with the error of their levels added."""
+    levels, spreads = np.split(summaries, 2)
+    summaries = np.concatenate([levels + random.normal(0, LEVEL_ERROR, levels.shape), spreads])
+    mean = summaries.mean(1, keepdims=True)
+    variances, axes = np.linalg.eigh(np.cov(summaries))
+    # The floor keeps a summary that never varied from making every later wobble an outlier.
+    whitening = axes / np.sqrt(variances + 1e-3) @ axes.T
+    return mean, whitening, (summaries - mean).T @ whitening
+
+
+def _radius(points: Matrix, centres: Matrix, support: float) -> NDArray[np.float64]:
+    # New rows lie further out than those that the whitening was fitted to.
+    rows, size = points.shape
+    return (rows + size) / max(rows - size, 1) * np.quantile(_distances(points, centres).min(0), support)
 
 
 def _distances(points: Matrix, centres: Matrix) -> Matrix:

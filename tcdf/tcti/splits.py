@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tcdf.panel import Panel
+from tcdf.tcti.thresholds import CUTS
 
 Rows = NDArray[np.intp]
-CUTS = (0.5, 0.75)
 
 
 class Splits(NamedTuple):

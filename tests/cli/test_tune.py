@@ -39,6 +39,25 @@ def test_tune_then_forecast(frame):
     assert set(pd.read_csv("all.csv")["series"]) == {"'=cpu", "load"}
 
 
+def test_forecast_takes_a_plan_as_numbers_or_as_a_file(frame, tmp_path):
+    write_run("tuned", tcdf.tune(frame, [("load", "=cpu")], max_lag=4, search="grid").files())
+    plan = frame["load"].tail(3).shift(3, "5min")
+    plan.tz_localize(None).to_csv("plan.csv")
+    expected = tcdf.forecast("tuned", frame, planned={"load": plan})
+    for planned in ("plan.csv", "load=" + ",".join(map(str, plan))):
+        result = run(f"forecast tuned data.parquet --planned {planned} --out all.parquet")
+        assert result.output.count("=cpu") == 3
+        pd.testing.assert_frame_equal(pd.read_parquet("all.parquet"), expected, check_dtype=False)
+    assert "is neither" in run("forecast tuned data.parquet --planned load=much").output
+
+
+def test_the_commands_take_events(frame):
+    events = ["--events", "{deploy: [2026-01-02T10:00, 2026-01-04T10:00]}"]
+    for line in ("tune data.parquet --max-lag 3 --out tuned", "forecast tuned data.parquet"):
+        assert CliRunner().invoke(main, [*line.split(), *events]).exit_code == 0
+    assert list(tcdf.Tuned.from_files(open_run("tuned")).setup.events) == ["deploy"]
+
+
 def test_forecast_reads_a_configs_lake_up_to_the_as_of(frame, write_config):
     config = write_config(source={"uri": "data.parquet", "time": "time"}, window="1d")
     tuned = tcdf.tune(frame, [("load", "=cpu")], max_lag=4, search="grid")

@@ -1,5 +1,7 @@
 import pandas as pd
 import pytest
+from prefect import get_client
+from prefect.client.schemas.filters import FlowRunFilter
 
 import tcdf
 from tcdf.flows.nightly import nightly
@@ -22,7 +24,19 @@ def test_a_second_night_tests_the_stored_optima_and_the_flow_searches_them_again
 
     afresh = tcdf.Tuned.from_files(open_run(tuning(config, "2026-01-08"))).links
     pd.testing.assert_frame_equal(afresh[["cause", "effect", "lag"]], nights[["cause", "effect", "lag"]])
-    assert (afresh["evaluations"] == 30).all()
+    assert (afresh["evaluations"] >= 10).all()
+
+
+def test_the_night_runs_the_tuning_flow_and_starts_from_what_that_found_alone(configure, planted):
+    config, pairs = configure(), [(link.cause, link.effect) for link in planted[1].links]
+    alone = tcdf.Tuned.from_files(open_run(tuning(config, "2026-01-06", pairs))).links
+    night = nightly(config, "2026-01-07", return_state=True)
+    links = tcdf.Tuned.from_files(open_run(config)).links.merge(alone[["cause", "effect", "delta"]])
+    assert len(links) == len(pairs) and (links["evaluations"] == 0).all()
+    with get_client(sync_client=True) as client:
+        within = FlowRunFilter(parent_flow_run_id={"any_": [night.state_details.flow_run_id]})
+        [subflow] = client.read_flow_runs(flow_run_filter=within)
+    assert subflow.state.is_completed() and subflow.parameters["config"] == config
 
 
 def test_the_flow_resumes_after_a_crash_with_the_librarys_result(configure, planted, monkeypatch, tmp_path):

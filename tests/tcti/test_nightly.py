@@ -1,22 +1,24 @@
 import pandas as pd
 import pytest
 
+import tcdf
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.panel import Panel
-from tcdf.tcti.links import Request
-from tcdf.tcti.nightly import nightly_job
+from tcdf.preprocessing.transform import preprocess
+from tcdf.tcti.nightly import flow_job
+from tcdf.tcti.pipeline import merge, tune_targets
 from tcdf.tcti.settings import NightlyTuning
-from tcdf.tcti.tuning import merge, tune_targets
 
-EDGES = [Request("load", "cpu", 1, 1), Request("load", "latency", 5, 1)]
+EDGES = [("load", "cpu", 1, 1), ("load", "latency", 5, 1)]
 
 
 @pytest.fixture
 def night(metrics):
-    def run(earlier=None, edges=EDGES, frame=metrics, set_aside=(), max_lag=6, **settings):
-        panel, files = Panel.from_frame(frame), earlier and earlier.files()
+    def run(*earlier, edges=EDGES, frame=metrics, set_aside=(), max_lag=6, **settings):
+        window, files = preprocess(Panel.from_frame(frame)), [each.files() for each in earlier]
+        links = pd.DataFrame(edges, columns=["cause", "effect", "lag", "sign"])
         tuning = NightlyTuning.of(settings)
-        job = nightly_job(panel, edges, dict(set_aside), max_lag, tuning, DiscoverySettings(), files)
+        job = flow_job(window, links, dict(set_aside), max_lag, tuning, DiscoverySettings(), files)
         return merge(job, [tune_targets(job, job.targets)])
 
     return run
@@ -35,8 +37,16 @@ def test_a_usual_night_tests_the_stored_optima_again(night):
 
 
 def test_new_and_changed_edges_are_searched(night):
-    links = [EDGES[0], Request("load", "latency", 4, 1), Request("cpu", "errors", 2, -1)]
-    assert searched(night(night(), links)) == [False, True, True]
+    links = [EDGES[0], ("load", "latency", 4, 1), ("cpu", "errors", 2, -1)]
+    assert searched(night(night(), edges=links)) == [False, True, True]
+
+
+def test_each_link_starts_from_the_newest_tuning_that_has_it(night, metrics):
+    old = night()
+    new = tcdf.tune(metrics, [("load", "cpu")], max_lag=6, search="auto")
+    new.links["delta"] = 5
+    found = night(new, old)
+    assert searched(found) == [False, False] and found.links["delta"].tolist() == [5, old.links["delta"][1]]
 
 
 def test_other_settings_void_the_stored_optima(night):

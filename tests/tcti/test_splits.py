@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from tcdf.panel import Panel
-from tcdf.tcti.design import observed
+from tcdf.tcti.inputs import observed
 from tcdf.tcti.splits import Splits, clock
 
 

@@ -8,7 +8,6 @@ from tcdf.cli.terminal import print_table, progress_bar
 
 _IDLE = [
     "method",
-    "events",
     "required",
     "false_discovery_rate",
     "min_strength",

@@ -18,6 +18,8 @@ SETTINGS = {"tuning": "tcdf.tcti.settings:TuningSettings", "reading": "tcdf.lake
 @click.argument("source", metavar="DATA|CONFIG")
 @click.option("--links", metavar="PATH", help="A CSV or Parquet file of cause and effect, or a stored run.")
 @click.option("--max-lag", metavar="LAG", help="The widest window: steps, or a duration such as 30min.")
+@click.option("--events", metavar="MAP", help="Drivers that are not in the data: {holiday: [2026-12-25]}.")
+@click.option("--drivers", multiple=True, metavar="NAME", help="A series that comes from outside the system.")
 @click.option("--seed", type=int, help="Seeds every random choice.")
 @click.option("--device", help="Where networks train: auto, cpu, cuda or cuda:N.")
 @click.option("--out", metavar="DIR", help="Write the result here, for `tcdf forecast`.")
@@ -36,7 +38,7 @@ def command(
     Given data, this needs no orchestrator, and without --links the Granger test proposes them. Given a
     config, it runs the tuning flow on the lake, by default for the latest run's edges.
     """
-    options = tuning | {name: value for name, value in shared.items() if value is not None}
+    options = tuning | {name: value for name, value in shared.items() if value not in (None, ())}
     if source.endswith((".yaml", ".yml")):
         for name in [*options, *reading, *(["out"] if out else [])]:
             raise InputError(f"--{name.replace('_', '-')} does not go with a config, which settles it.")
@@ -55,6 +57,7 @@ def command(
 def _tune_data(
     source: str, links: str | None, out: str | None, reading: dict[str, Any], options: dict[str, Any]
 ) -> "Tuned":
+    from tcdf.documents import parse_yaml
     from tcdf.lake.reading import read_panel
     from tcdf.store.folder import Folder
     from tcdf.store.run import write_run
@@ -62,6 +65,8 @@ def _tune_data(
 
     if out and "graph.json" in Folder(out):
         raise InputError(f"{out} holds a graph, which the result would replace. Give --out another folder.")
+    if "events" in options:
+        options["events"] = parse_yaml(options["events"], "--events")
     panel = read_panel(source, **reading)
     with progress_bar("Tuning") as progress:
         asked = None if links is None else _read_links(links, panel.names)

@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import timedelta
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from tcdf.discovery.fanning import Progress, Stage, Threads, counting
+from tcdf.discovery.knowledge import with_events
 from tcdf.discovery.paper import method as paper
 from tcdf.discovery.pipeline import prepare
 from tcdf.discovery.plan import Plan, spaced
-from tcdf.discovery.settings import DiscoverySettings
+from tcdf.discovery.settings import DiscoverOptions, DiscoverySettings
 from tcdf.errors import InputError
+from tcdf.lake.options import ReadOptions, take_read_options
 from tcdf.lake.reading import read_panel
 from tcdf.quality.rules import quarantine
+
+
+class PredictOptions(DiscoverOptions, ReadOptions, total=False):
+    method: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,23 +38,50 @@ def predict(
     entity: str | None = None,
     held_out: float = 0.2,
     *,
+    max_lag: int | str | timedelta | None = None,
+    seed: int = 0,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[PredictOptions],
 ) -> Prediction:
-    """Train on the first rows of each entity, and predict the `held_out` share at its end."""
-    settings = DiscoverySettings.of({"method": "paper", **options})
-    if settings.method != "paper" or settings.events:
-        raise InputError(
-            "predict uses the paper's networks on the data's own series. See forecast for the rest."
-        )
-    panel = read_panel(data, time=time, entity=entity)
+    """Train the paper's networks on the first rows of each entity, and predict the rest.
+
+    Parameters
+    ----------
+    data
+        Whatever `tcdf.read` takes.
+    time, entity
+        As in `tcdf.read`.
+    held_out
+        The share of the rows, at each entity's end, that is predicted and not trained on.
+    max_lag, seed, progress
+        As in `tcdf.discover`.
+    **options
+        The other settings of the paper's method, `events` among them, and every option of `tcdf.read`.
+
+    Returns
+    -------
+    Prediction
+        The held-out `values`, and each target's `mase`.
+
+    Examples
+    --------
+    >>> from tcdf.planted import Link, System
+    >>> frame = System({"load": 0.0, "cpu": 0.0}, [Link("load", "cpu", 1, 3.0)]).simulate(500, seed=0)
+    >>> bool(predict(frame, max_lag=3).mase["cpu"] < 0.5)
+    True
+    """
+    given: dict[str, Any] = {"method": "paper", "max_lag": max_lag, "seed": seed, **options}
+    reading, settings = take_read_options(given), DiscoverySettings.of(given)
+    if settings.method != "paper":
+        raise InputError("predict uses the paper's networks. See forecast for the default method.")
+    panel = read_panel(data, time=time, entity=entity, **reading)
     lengths = np.diff(panel.starts, append=panel.rows)
     tail = panel.age >= np.repeat(np.round(lengths * (1 - held_out)), lengths)
     if tail.all() or not tail.any():
         raise InputError(f"held_out is {held_out}, which leaves no rows to predict or none to train on.")
     plan = prepare(panel.take(~tail), settings, quarantine(panel))
 
-    values = panel.select(plan.names).values
+    values = with_events(panel, settings.events).select(plan.names).values
     centre, spread = (measure(values[:, ~tail], axis=1, keepdims=True) for measure in (np.nanmean, np.nanstd))
     plan = replace(plan, inputs=spaced((values - centre) / spread, panel.starts, plan.max_lag + 1))
     in_tail = spaced(tail, panel.starts, plan.max_lag + 1)

@@ -6,16 +6,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from tcdf.tcti.design import Design, Windows
+from tcdf.tcti.inputs import LaggedInputs, Windows
 from tcdf.tcti.settings import TuningSettings
 from tcdf.tcti.splits import Rows
-
-# A network stops on the last rows that it is given, and is not fitted to them.
-HELD_SHARE = 0.15
-STEPS_PER_EPOCH = 8
+from tcdf.tcti.thresholds import HELD_SHARE
 
 
-class Fit(NamedTuple):
+class ModelFit(NamedTuple):
     """A trained model, as plain arrays."""
 
     weights: dict[str, NDArray[Any]]
@@ -26,23 +23,25 @@ class Fit(NamedTuple):
     """How many parameters were open to training."""
 
 
-Trainer = Callable[[Windows, Fit | None], Fit]
+Trainer = Callable[[Windows, ModelFit | None], ModelFit]
 """Trains a model that sees these windows, starting from an earlier fit if there is one."""
-Predictor = Callable[[Fit], NDArray[np.float64]]
+Predictor = Callable[[ModelFit], NDArray[np.float64]]
 
 
-class Family(Protocol):
+class ModelFamily(Protocol):
     exact: bool
     """Whether a fit ends at the one optimum, wherever it starts."""
 
-    def trainer(self, design: Design, rows: Rows, settings: TuningSettings, seed: int) -> Trainer:
+    def trainer(self, inputs: LaggedInputs, rows: Rows, settings: TuningSettings, seed: int) -> Trainer:
         """`rows` are in order of time."""
 
-    def predictor(self, design: Design, rows: Rows) -> Predictor: ...
+    def predictor(self, inputs: LaggedInputs, rows: Rows) -> Predictor: ...
 
 
-def family(name: str, device: str) -> Family:
+def family(name: str, device: str) -> ModelFamily:
     """Each family is imported here, so that only the neural ones load torch."""
+    # These networks train one at a time, in steps too small to fill a card, and the cores take a target each.
+    device = "cpu" if device == "auto" else device
     if name == "var":
         from tcdf.tcti.models.var import Var
 
@@ -61,5 +60,5 @@ def hold_back(rows: Rows) -> tuple[Rows, Rows]:
     return rows[:cut], rows[cut:]
 
 
-def epochs(settings: TuningSettings, start: Fit | None) -> int:
+def epochs(settings: TuningSettings, start: ModelFit | None) -> int:
     return settings.epochs if start is None else max(settings.epochs // 4, 2)

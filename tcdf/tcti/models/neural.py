@@ -9,11 +9,12 @@ from torch import Tensor
 
 from tcdf.network import devices
 from tcdf.network.weights import stream
-from tcdf.tcti.design import Design, Windows
-from tcdf.tcti.models import STEPS_PER_EPOCH, Fit, Predictor, Trainer, epochs, hold_back
+from tcdf.tcti.inputs import LaggedInputs, Windows
+from tcdf.tcti.models import ModelFit, Predictor, Trainer, epochs, hold_back
 from tcdf.tcti.models.networks import NETWORKS, Network
 from tcdf.tcti.settings import TuningSettings
 from tcdf.tcti.splits import Rows
+from tcdf.tcti.thresholds import STEPS_PER_EPOCH
 
 RATE = 0.01
 PATIENCE = 3
@@ -29,23 +30,23 @@ class Neural:
         resolved = devices.resolve(device)
         self.name, self.device = name, torch.device("cpu" if resolved == "torch" else resolved)
 
-    def trainer(self, design: Design, rows: Rows, settings: TuningSettings, seed: int) -> Trainer:
-        return _Training(self, design, rows, settings, seed).fit
+    def trainer(self, inputs: LaggedInputs, rows: Rows, settings: TuningSettings, seed: int) -> Trainer:
+        return _Training(self, inputs, rows, settings, seed).fit
 
-    def predictor(self, design: Design, rows: Rows) -> Predictor:
-        network, lagged = self.network(design, 0), self.send(design.lagged(rows).transpose(2, 0, 1))
+    def predictor(self, inputs: LaggedInputs, rows: Rows) -> Predictor:
+        network, lagged = self.network(inputs, 0), self.send(inputs.lagged(rows).transpose(2, 0, 1))
 
-        def predict(fit: Fit) -> np.ndarray:
+        def predict(fit: ModelFit) -> np.ndarray:
             network.load_state_dict({name: torch.tensor(part) for name, part in fit.weights.items()})
-            return _predict(network, lagged, self.send(design.open_taps(fit.windows))).cpu().double().numpy()
+            return _predict(network, lagged, self.send(inputs.open_taps(fit.windows))).cpu().double().numpy()
 
         return predict
 
-    def network(self, design: Design, seed: int) -> Network:
+    def network(self, inputs: LaggedInputs, seed: int) -> Network:
         # Layers draw from torch's global stream, which is the caller's and must be left as it was.
         with _GLOBAL_STREAM, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return NETWORKS[self.name](*design.lags.shape).to(self.device)
+            return NETWORKS[self.name](*inputs.lags.shape).to(self.device)
 
     def send(self, array: np.ndarray) -> Tensor:
         return torch.tensor(np.ascontiguousarray(array), dtype=torch.float32, device=self.device)
@@ -69,17 +70,17 @@ def shrink(entry: Tensor, threshold: Tensor, hierarchical: bool) -> None:
 
 
 class _Training:
-    def __init__(self, family: Neural, design: Design, rows: Rows, settings: TuningSettings, seed: int):
-        self.family, self.design, self.settings, self.seed = family, design, settings, seed
-        self.network = family.network(design, seed)
+    def __init__(self, family: Neural, inputs: LaggedInputs, rows: Rows, settings: TuningSettings, seed: int):
+        self.family, self.inputs, self.settings, self.seed = family, inputs, settings, seed
+        self.network = family.network(inputs, seed)
         self.initial = self._state()
         self.fitted, self.held = (
-            (family.send(design.lagged(part).transpose(2, 0, 1)), family.send(design.series[0, part]))
+            (family.send(inputs.lagged(part).transpose(2, 0, 1)), family.send(inputs.series[0, part]))
             for part in hold_back(rows)
         )
 
-    def fit(self, windows: Windows, start: Fit | None) -> Fit:
-        self.is_open = self.family.send(self.design.open_taps(windows))
+    def fit(self, windows: Windows, start: ModelFit | None) -> ModelFit:
+        self.is_open = self.family.send(self.inputs.open_taps(windows))
         entry, random = self.network.entry, stream(self.seed)
         trainable = self.is_open[:, : entry.shape[1], None]
         lowest, best = math.inf, self.initial
@@ -89,7 +90,7 @@ class _Training:
             entry.data *= trainable
             lowest, best = self._held_loss(), self._state()
             # At exactly zero, an effect that is not monotone has no gradient.
-            opened = self.family.send(self.design.open_taps(windows) & ~self.design.open_taps(start.windows))
+            opened = self.family.send(self.inputs.open_taps(windows) & ~self.inputs.open_taps(start.windows))
             entry.data += self.initial["entry"] * opened[:, : entry.shape[1], None]
         entry.data *= trainable
 
@@ -108,7 +109,9 @@ class _Training:
         weights = {name: part.cpu().numpy() for name, part in best.items()}
         closed = entry.numel() - int(trainable.sum()) * entry.shape[2]
         count = sum(part.size for part in weights.values()) - closed
-        return Fit(weights, windows, np.linalg.norm(weights["entry"], axis=(1, 2)).astype(np.float64), count)
+        return ModelFit(
+            weights, windows, np.linalg.norm(weights["entry"], axis=(1, 2)).astype(np.float64), count
+        )
 
     def _epoch(
         self, optimiser: torch.optim.Adam, random: np.random.Generator, free: Tensor, penalty: float

@@ -8,7 +8,7 @@ import torch
 
 import tcdf
 from tcdf.planted import Link, System
-from tcdf.tcti.design import Design
+from tcdf.tcti.inputs import LaggedInputs
 from tcdf.tcti.models import family
 from tcdf.tcti.models.networks import GraphAttention, GraphRnn
 from tcdf.tcti.models.neural import shrink
@@ -25,19 +25,22 @@ def planted(shape):
 @pytest.mark.parametrize("name", get_args(Family))
 def test_a_family_sees_only_its_windows_and_warm_starts_into_a_wider_one(name, device):
     series = planted("linear")[["y", "a", "noise"]].to_numpy(np.float32).T
-    design, rows = Design(series, np.ones(3, int), np.zeros(3, bool), 3), np.arange(3, 1000)
+    inputs, rows = (
+        LaggedInputs(series, np.ones(3, int), np.zeros(3, bool), 3, np.zeros(3, bool)),
+        np.arange(3, 1000),
+    )
     models, state = family(name, device), torch.get_rng_state()
-    train = models.trainer(design, rows[:700], TuningSettings(epochs=32), 0)
+    train = models.trainer(inputs, rows[:700], TuningSettings(epochs=32), 0)
     short = train(np.array([3, 1, 3]), None)
     wide = train(np.array([3, 2, 3]), short)
-    predict = models.predictor(design, rows[700:])
+    predict = models.predictor(inputs, rows[700:])
     short_error, wide_error = (np.mean((series[0, rows[700:]] - predict(fit)) ** 2) for fit in (short, wide))
     assert wide_error < 0.6 * short_error and wide.strengths[1] > wide.strengths[2]
     assert wide.parameters >= short.parameters and torch.equal(state, torch.get_rng_state())
 
     moved = series.copy()
     moved[1, 897] += 5
-    changed = models.predictor(replace(design, series=moved), np.array([899, 900]))(wide)
+    changed = models.predictor(replace(inputs, series=moved), np.array([899, 900]))(wide)
     assert (np.abs(changed - predict(wide)[196:198]) > 1e-4).tolist() == [True, False]
 
 

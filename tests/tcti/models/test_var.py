@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tcdf.tcti.design import Design
+from tcdf.tcti.inputs import LaggedInputs
 from tcdf.tcti.models.var import Var, group_lasso
 from tcdf.tcti.settings import TuningSettings
 
@@ -29,12 +29,12 @@ def test_the_lasso_meets_its_conditions_of_optimality(seed):
 
 def test_a_fit_is_least_squares_on_the_series_it_keeps_from_any_start(system):
     series, rows = system.simulate(2000, 0)[["cpu", "load", "weather"]].to_numpy().T, np.arange(4, 2000)
-    design = Design(series, np.ones(3, int), np.zeros(3, bool), 4)
-    train, windows = Var().trainer(design, rows, TuningSettings(), 0), np.array([3, 2, 4])
+    inputs = LaggedInputs(series, np.ones(3, int), np.zeros(3, bool), 4, np.zeros(3, bool))
+    train, windows = Var().trainer(inputs, rows, TuningSettings(), 0), np.array([3, 2, 4])
     lags = [series[one, rows - lag] for one, lag in [(0, 1), (0, 2), (0, 3), (1, 1), (1, 2)]]
     table = np.column_stack([np.ones(len(rows)), *lags])
-    for start in (None, train(design.widest, None)):
+    for start in (None, train(inputs.widest, None)):
         fit = train(windows, start)
         assert (fit.strengths > 0).tolist() == [True, True, False]
         expected = table @ np.linalg.lstsq(table, series[0, rows])[0]
-        np.testing.assert_allclose(Var().predictor(design, rows)(fit), expected, atol=1e-6)
+        np.testing.assert_allclose(Var().predictor(inputs, rows)(fit), expected, atol=1e-6)

@@ -12,14 +12,16 @@ Windows = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class LaggedInputs:
     series: NDArray[np.floating]
     """(inputs, rows), scaled, with gaps filled. The first is the target."""
     first: NDArray[np.intp]
-    """(inputs,): the shortest lag that is read: 0 for a same-step cause, otherwise 1."""
+    """(inputs,): the shortest lag that is read, which is 0 for a same-step cause."""
     curved: NDArray[np.bool_]
     """(inputs,): whose effect may not be monotone."""
     max_lag: int
+    certain: NDArray[np.bool_]
+    """(inputs,): those that discovery has chosen already, so that `var`'s lasso does not choose again."""
 
     @property
     def widest(self) -> Windows:
