@@ -72,7 +72,7 @@ class Folder(MutableMapping[str, bytes]):
         objects.put(str(staged), content)
         _flush(Path(self._root, staged), os.O_RDWR)
         objects.rename(str(staged), str(path))
-        for folder in (*path.parents, ".."):
+        for folder in (*path.parents, PurePosixPath("..")):
             with suppress(OSError):  # Some file systems cannot flush a folder.
                 _flush(Path(self._root, folder), os.O_RDONLY)
 
