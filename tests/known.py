@@ -30,11 +30,11 @@ def linear(weights, seed=0, rows=2000, shocks=(), level=100):
 
 
 def graph_of(frame, edges, undirected=()):
-    """With these (cause, effect, lag) edges, and these same-step pairs as undirected."""
+    """With these (cause, effect, lag) edges, and these same-step pairs as undirected, likelier cause first."""
     panel = Panel.from_frame(frame)
     prepared, fitted = preprocess(panel), {}
     for name in frame:
-        either = {one: 0 for pair in undirected if name in pair for one in pair if one != name}
+        either = {cause: 0 for cause, effect in undirected if effect == name}
         causes = {cause: lag for cause, effect, lag in edges if effect == name != cause}
         fitted[name] = replace(
             fit_mechanism(prepared, name, causes | either, 3), undirected=frozenset(either)

@@ -65,26 +65,35 @@ class Deviations:
     def _nothing(self) -> Array:
         return np.full(len(self.age), np.nan)
 
+    def bridged(self, mechanism: Mechanism) -> dict[str, Array]:
+        """The actual values of the mechanism's inputs, without gaps."""
+        assert self.prepared is not None
+        return dict(zip(mechanism.inputs, Inputs.of(self.prepared, mechanism.inputs).values, strict=True))
+
     def equation(self, mechanism: Mechanism, held: Collection[str]) -> tuple[Equation, Array]:
         """About the usual values, and the (rows,) noise with which it gives the actual ones."""
-        assert self.prepared is not None
-        values, usual, _ = Inputs.of(self.prepared, mechanism.inputs)
+        usual = np.array([self.usual[name] for name in mechanism.inputs])
         equation = Equation(mechanism, usual, usual, self.age, held=held)
-        return equation, equation.noise(dict(zip(mechanism.inputs, values, strict=True)))
+        return equation, equation.noise(self.bridged(mechanism))
 
-    def split(self, mechanism: Mechanism, held: Collection[str], since: Places) -> Split:
-        """`since` is (rows,): how many rows ago the own part was last restarted."""
-        equation, noise = self.equation(mechanism, held)
+    def split(self, mechanism: Mechanism, since: Places) -> Split:
+        """`since` is (rows,): how many rows ago the own part was last restarted.
+
+        An undirected cause accounts for nothing here, since it may as well be an effect.
+        """
+        equation, noise = self.equation(mechanism, mechanism.undirected)
         actual = self.actual[mechanism.target]
-        standard = equation.standard({mechanism.target: actual}, with_target=True)[0]
-        recent, whole = (equation.carry(noise[None], age) for age in (np.minimum(since, self.age), self.age))
-        inherited = equation.in_units(standard - whole)[0] - self.usual[mechanism.target]
+        expected = free = equation.solve(self.bridged(mechanism))[0]
+        # A curved own past cannot be restarted, so there the own part runs from the first row.
+        if not equation.curved:
+            standard = equation.standard({mechanism.target: actual}, with_target=True)[0]
+            expected = equation.in_units(standard - equation.carry(noise[None], np.minimum(since, self.age)))[
+                0
+            ]
         # A curve may be extrapolated to anything. A series is not blamed for staying within its range.
         lowest, _, highest = mechanism.ranges[:, 0]
-        expected = equation.in_units(standard - recent)[0].clip(
-            np.fmin(lowest, actual), np.fmax(highest, actual)
-        )
-        return Split(actual - expected, inherited)
+        expected = expected.clip(np.fmin(lowest, actual), np.fmax(highest, actual))
+        return Split(actual - expected, free - self.usual[mechanism.target])
 
 
 def both(question: Question) -> tuple[Deviations, Deviations]:

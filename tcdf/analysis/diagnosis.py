@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tcdf.analysis.relevance import CLEAR
+from tcdf.analysis.origins import CLEAR
 from tcdf.preprocessing.arrays import Flags
 from tcdf.wording import counted, number_text, shown
 

@@ -16,6 +16,8 @@ from tcdf.preprocessing.arrays import Array, Flags
 # An incident takes a cause far past the values that a slope was fitted on. What the cause is then said to
 # add is trusted only to within this share.
 EXTRAPOLATION = 0.5
+# A score that one series in some thousands reaches by chance.
+CLEAR = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +41,14 @@ class Origins:
     def conditional(self) -> dict[str, float]:
         """The z-score of what each series' causes and earlier past leave."""
         mechanisms = self.question.by_target
-        return {
+        found = {
             name: self._conditional(mechanisms[name]) if name in mechanisms else score
             for name, score in self.marginal.items()
         }
+        for copy, original in self.question.copies.items():
+            if found.keys() >= {copy, original}:
+                found[copy] = max(found[original], self.marginal[copy] - self.marginal[original])
+        return found
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -60,11 +66,11 @@ class Origins:
         """With the own part counted from the first of these rows."""
         places = np.arange(len(rows))
         since = places - np.maximum.accumulate(np.where(rows & ~np.roll(rows, 1), places, 0))
-        return self.now.split(mechanism, self.held(mechanism), since)
+        return self.now.split(mechanism, since)
 
     def _conditional(self, mechanism: Mechanism) -> float:
         name, length = mechanism.target, self.question.period.sum() // len(self.question.panel.starts)
-        left = self.normally.split(mechanism, self.held(mechanism), self.normally.age % max(length, 1)).own
+        left = self.normally.split(mechanism, self.normally.age % max(length, 1)).own
         stored = mechanism.noise * spreads_in_units(mechanism)[0] if self.question.given else np.nan
         normal, scores = Normal(_known(left), self._normals[name].least, stored), []
         for rows in self._periods(name):

@@ -42,14 +42,24 @@ class Question:
     """(rows,)"""
     normal: Panel
     """Normal rows. Where they are those of `panel`, the period is a gap."""
-    mechanisms: Mechanisms | None
+    graph: Graph | None
     given: bool = False
-    """Whether the mechanisms were fitted on other rows than `normal`, which then may not be normal at all."""
+    """Whether the graph was fitted on other rows than `normal`, which then may not be normal at all."""
     notes: tuple[str, ...] = ()
 
     @property
     def by_target(self) -> Mapping[str, Mechanism]:
         return self.mechanisms or {}
+
+    @property
+    def mechanisms(self) -> Mechanisms | None:
+        return self.graph.mechanisms if self.graph else None
+
+    @property
+    def copies(self) -> dict[str, str]:
+        """The original of each exact copy, which has no mechanism of its own."""
+        groups = self.graph.groups[["series", "original"]].to_numpy() if self.graph else ()
+        return {copy: original for copy, original in groups if copy not in self.by_target}
 
 
 def pose(data: Any, start: When, end: When | None, reference: Any, options: dict[str, Any]) -> Question:
@@ -71,15 +81,17 @@ def pose(data: Any, start: When, end: When | None, reference: Any, options: dict
             first = panel.times[rows_of(panel, start, end)].min()
             run, notes = _run_before(reference, first if isinstance(first, datetime) else None)
             reference = Graph.from_files(run)
-        return _from_graph(with_events(panel, settings.events), reference, start, end, None, notes)
+        return _from_graph(
+            with_events(panel, reference.events | settings.events), reference, start, end, None, notes
+        )
 
     panel = read_panel(data, **reading)
     period = rows_of(panel, start, end)
     normal = _outside(panel, period) if reference is None else read_panel(reference, **reading)
     _require_match(panel, normal.names, normal.step)
-    mechanisms, notes = _discovered(normal, settings)
+    graph, notes = _discovered(normal, settings)
     panel, normal = (with_events(each, settings.events) for each in (panel, normal))
-    return Question(panel, period, normal, mechanisms, notes=notes)
+    return Question(panel, period, normal, graph, notes=notes)
 
 
 def _is_config(place: Any) -> bool:
@@ -134,10 +146,10 @@ def _from_graph(
     if graph.mechanisms is None:
         # A run of store format 1 has edges alone, so the rows at hand have to do.
         normal = _outside(panel, period)
-        mechanisms, more = _discovered(normal, DiscoverySettings.of({"max_lag": graph.max_lag}))
+        found, more = _discovered(normal, DiscoverySettings.of({"max_lag": graph.max_lag}))
         note = "The stored run is from tcdf 0.1 and has no mechanisms. The rows around the period stand in."
-        return Question(panel, period, normal, mechanisms, notes=(note, *more))
-    return Question(panel, period, _outside(panel, period), graph.mechanisms, True, notes)
+        return Question(panel, period, normal, found, notes=(note, *more))
+    return Question(panel, period, _outside(panel, period), graph, True, notes)
 
 
 def _outside(panel: Panel, period: Flags) -> Panel:
@@ -154,7 +166,7 @@ def _require_match(panel: Panel, names: tuple[str, ...], step: pd.Timedelta | No
         )
 
 
-def _discovered(normal: Panel, settings: DiscoverySettings) -> tuple[Mechanisms | None, tuple[str, ...]]:
+def _discovered(normal: Panel, settings: DiscoverySettings) -> tuple[Graph | None, tuple[str, ...]]:
     from tcdf.discovery.pipeline import find_graph, prepare
     from tcdf.quality.rules import quarantine
 
@@ -165,4 +177,4 @@ def _discovered(normal: Panel, settings: DiscoverySettings) -> tuple[Mechanisms 
     varying = np.fmin.reduce(normal.values, 1) < np.fmax.reduce(normal.values, 1)
     if filled.sum() < FEWEST_NORMAL or not {*np.array(normal.names)[varying]} - broken.keys():
         return None, ("The normal rows show too little for a graph, so each series is judged alone.",)
-    return find_graph(prepare(normal, settings, broken)).mechanisms, ()
+    return find_graph(prepare(normal, settings, broken)), ()

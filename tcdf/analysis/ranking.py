@@ -11,7 +11,7 @@ from tcdf.analysis.deviations import both
 from tcdf.analysis.diagnosis import Diagnosis
 from tcdf.analysis.origins import Origins
 from tcdf.analysis.question import Question
-from tcdf.analysis.relevance import relevance
+from tcdf.analysis.relevance import scores_for
 from tcdf.errors import InputError, suggestion
 from tcdf.mechanism.simulation import links_of, strongest_paths
 from tcdf.preprocessing.arrays import Array, Flags
@@ -41,8 +41,7 @@ def diagnose(question: Question, target: str | None) -> Diagnosis:
         }
         origins = replace(origins, lags=lags) if any(lags.values()) else origins
         parts = attribute(origins, links, paths, target)
-        blame = relevance(origins, parts, target)
-        scores = {name: blame.get(name, 0) * np.log1p(score) for name, score in origins.scores.items()}
+        scores = scores_for(origins, parts, target)
 
     period, now = question.period, origins.now
     counted = period & ~np.isnan(now[target]) if target else period

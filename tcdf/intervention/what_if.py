@@ -43,7 +43,7 @@ def what_if(
     for each in (links, directed):
         each.remove_edges_from([*confounded, *(pair[::-1] for pair in confounded)])
         each.remove_edges_from([edge for edge in each.edges if edge[1] in given])
-    scenario, sure = (Scenario(mechanisms, each, given, levels) for each in (links, directed))
+    scenario, sure = (Scenario(mechanisms, each, given, levels, confounded) for each in (links, directed))
     outside = [
         name
         for name in scenario.paths
@@ -62,6 +62,7 @@ class Scenario:
     links: networkx.DiGraph
     given: Mapping[str, float]
     levels: Mapping[str, float]
+    confounded: Collection[tuple[str, str]]
 
     @cached_property
     def paths(self) -> dict[str, list[str]]:
@@ -73,6 +74,15 @@ class Scenario:
             name,
             *(networkx.ancestors(self.links, name) if name in self.links else ()),
         } & self.paths.keys()
+
+    def uncrossed(self, name: str) -> set[str]:
+        """Those that the change does not reach, but would if their undirected pair with `name` were turned."""
+        either = self.mechanisms[name].undirected if name in self.mechanisms else frozenset()
+        return {
+            one
+            for one in either
+            if one not in self.paths and {(one, name), (name, one)}.isdisjoint(self.confounded)
+        }
 
     @cached_property
     def lasting(self) -> dict[str, Array]:
@@ -188,6 +198,8 @@ def _row(
         low, high = np.minimum(low, without[1]), np.maximum(high, without[2])
         if not abs(without[0] - change) <= SETTLED * abs(change):
             notes.append(f"rests on the undirected pair {listed(sorted(doubtful), 3)}")
+    if others := sorted(scenario.uncrossed(name)):
+        notes.append(f"may also move {listed(others, 3)}, across an undirected pair")
     return {
         "series": name,
         "change": change,

@@ -45,6 +45,11 @@ class Equation:
     def causes(self) -> list[str]:
         return [cause for cause in self.mechanism.causes if cause not in self.held]
 
+    @property
+    def curved(self) -> bool:
+        """Whether the target's own past acts through a curve or a product."""
+        return any(0 in term.causes for term in self._driving.values())
+
     def solve(
         self, causes: Mapping[str, Array], noise: Array | float = 0.0, coefficients: Array | None = None
     ) -> Array:
@@ -56,8 +61,7 @@ class Equation:
         cases = max(len(np.atleast_2d(each)) for each in (weights, noise, *causes.values()))
         standard = self.standard(causes, cases)
         resting = standard[0].copy()
-        curved = any(0 in term.causes for term in self._driving.values())
-        for _ in range(ROUNDS if curved else 1):
+        for _ in range(ROUNDS if self.curved else 1):
             standard[0] = resting + self.carry(self._drive(standard, weights) + noise, self.age, weights)
         return self.in_units(standard[0])
 

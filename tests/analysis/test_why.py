@@ -164,3 +164,9 @@ def test_names_stay_text_in_the_table_and_the_plot():
 def test_bad_questions_are_named(question, message):
     with pytest.raises(tcdf.InputError, match=message):
         tcdf.why(linear(CHAIN), **question)
+
+
+def test_a_copy_of_an_effect_is_no_origin():
+    frame = linear(CALLS, shocks=[("db", FAULT, 12)])
+    found = ask(frame.assign(web_copy=2 * frame["web"]), max_lag=3)
+    assert by_series(found, "z_own")["web_copy"] < 4 < by_series(found, "z")["web_copy"]

@@ -104,6 +104,7 @@ def test_an_undirected_pair_is_named_and_widens_the_interval():
     moved = by_series(graph, {"a": 1})
     assert moved["change"].to_dict() == pytest.approx({"a": 1, "b": 1, "c": 0.8}, rel=0.1)
     assert (moved.loc["c", "low"], moved.loc["c", "note"]) == (0, "rests on the undirected pair b – c")
+    assert graph.what_if({"c": 1})["note"].tolist() == ["may also move b, across an undirected pair"]
     assert list(replace(graph, pairs=graph.pairs.assign(kind="confounded")).what_if({"a": 1})["series"]) == [
         "a",
         "b",
