@@ -30,7 +30,7 @@ def linear(weights, seed=0, rows=2000, shocks=(), level=100):
 
 
 def graph_of(frame, edges, undirected=()):
-    """With these (cause, effect, lag) edges, and these same-step pairs as undirected, likelier cause first."""
+    """With these (cause, effect, lag) edges, and these undirected pairs, likelier cause first."""
     panel = Panel.from_frame(frame)
     prepared, fitted = preprocess(panel), {}
     for name in frame:

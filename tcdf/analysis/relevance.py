@@ -15,10 +15,10 @@ RELATED = 0.1
 
 
 def scores_for(origins: Origins, parts: Mapping[str, Array], target: str) -> dict[str, float]:
-    """Each series' score as an origin, times its bearing on the target. `parts` are the (rows,) contributions.
+    """Each series' score as an origin, times its bearing on the target. `parts` are its contributions.
 
-    The bearing is its share of the target's deviation. But many edges act only in an incident, and no graph of
-    normal times has them. So a clear anomaly also bears on the target as far as it rose and fell with it.
+    The bearing is its share of the target's deviation. But many edges act only in an incident, and no graph
+    of normal times has them. So a clear anomaly also bears on the target as far as it rose and fell with it.
     """
     names, period = list(origins.scores), origins.question.period & ~np.isnan(origins.now[target])
     scores, at = np.array([origins.scores[name] for name in names]), names.index(target)

@@ -76,7 +76,7 @@ class Scenario:
         } & self.paths.keys()
 
     def uncrossed(self, name: str) -> set[str]:
-        """Those that the change does not reach, but would if their undirected pair with `name` were turned."""
+        """Those not reached, that would be if their undirected pair with `name` were turned round."""
         either = self.mechanisms[name].undirected if name in self.mechanisms else frozenset()
         return {
             one
