@@ -1,42 +1,33 @@
 """False alerts and time to detect, on planted metrics. `python -m benchmarks.drift --help` has the options.
 
-stable: nothing changes. nuisance: noise and levels change. changes: edges change.
+stable: nothing changes. nuisance: noise grows, and series without causes move. changes: mechanisms change.
 """
 
 import argparse
 import time
-from contextlib import nullcontext
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-import tcdf
+from benchmarks import drift_nights
 from benchmarks.drift_systems import MAX_LAG, plant, random_plan, simulate
-from tcdf.drift.comparison import Context, compare
-from tcdf.panel import Panel
+
+# The kind of alert that each planted change should raise, where that has another name.
+ALERTS = {"doubled": "strength", "cut": "strength"}
 
 
-def nights(frame, window, rediscover, skip=0, max_lag=MAX_LAG):
-    """Each night's drift, less `skip` nights after the first. By default only the first discovers."""
-    window, graph, drift = pd.Timedelta(days=window), None, None
-    end = frame.index[-1] + (frame.index[-1] - frame.index[-2])
-    first, *later = pd.date_range(frame.index[0] + window, end, freq="D")
-    for as_of in [first, *later[skip:]]:
-        panel = Panel.from_frame(frame[(frame.index >= as_of - window) & (frame.index < as_of)])
-        if graph is None or rediscover:
-            graph = tcdf.discover(panel, max_lag=max_lag)
-        # The report's tables decide nothing, so the first night's will do.
-        tables = patch("tcdf.drift.comparison.observe", return_value=(drift.links, None)) if drift else None
-        with tables or nullcontext():
-            drift = compare(panel, graph, drift, Context(as_of))
-        yield drift
+def nights(frame, window, rediscover, skip=0):
+    return (
+        drift for drift, _ in drift_nights.nights(frame, window, MAX_LAG, rediscover=rediscover, skip=skip)
+    )
 
 
 def plans(options):
     for seed in range(options.seed, options.seed + options.systems):
-        yield random_plan(options.series, seed, curved=options.curved, same_step=options.same_step)
+        yield random_plan(
+            options.series, seed, curved=options.curved, same_step=options.same_step, hidden=options.hidden
+        )
 
 
 def rows_in(days, options):
@@ -48,7 +39,7 @@ def stable(options):
 
 
 def nuisance(options):
-    """A quarter of the series double their noise or shift their level, all at once or one by one."""
+    """A quarter of the series double their noise, or those of them without causes shift their level."""
 
     def troubled(plan):
         random = np.random.default_rng([plan.seed, 4])
@@ -56,7 +47,10 @@ def nuisance(options):
         rows = rows_in(options.window + random.uniform(0, 3, options.series), options)
         for series in random.choice(options.series, options.series // 4, replace=False):
             row, size = rows[0 if plan.seed % 3 else series], random.choice([-1, 1]) * random.uniform(2, 10)
-            getattr(plan, what)[series] = (row, size) if what in ("pushed", "shifted") else row
+            if what in ("noisier", "blurred"):
+                getattr(plan, what)[series] = row
+            elif all(link[1] != series for link in plan.links):
+                getattr(plan, what)[series] = row, size
         return plan
 
     quiet(options, map(troubled, plans(options)))
@@ -90,6 +84,10 @@ def changes(options):
         )
 
 
+def names(alert, edge):
+    return edge in [(alert.cause, alert.effect), (alert.effect, alert.cause)][: 2 - alert.directed]
+
+
 def detected(plan, kind, options):
     """For each change: the nights until it is named, whether only once and alone, and whether by its kind."""
     random = np.random.default_rng([plan.seed, 3])
@@ -98,12 +96,15 @@ def detected(plan, kind, options):
     frame = simulate(plan, options.window + options.lead + options.nights, options.step)
     results = nights(frame, options.window, options.rediscover, skip=options.lead)
     told = [(night, alert) for night, drift in enumerate(results) for alert in drift.alerts]
-    strays = [alert for _, alert in told if (alert.cause, alert.effect) not in edges]
+    strays = [alert for _, alert in told if not any(names(alert, edge) for edge in edges)]
     for number, (edge, day) in enumerate(zip(edges, days, strict=True)):
-        named = [(night, alert) for night, alert in told if (alert.cause, alert.effect) == edge]
+        named = [(night, alert) for night, alert in told if names(alert, edge)]
         night, alert = named[0] if named else (np.inf, None)
         # Each alert on another edge spoils one change.
-        alone, right = len(named) == 1 and number >= len(strays), bool(alert) and alert.kind == kind
+        alone, right = (
+            len(named) == 1 and number >= len(strays),
+            bool(alert) and alert.kind == ALERTS.get(kind, kind),
+        )
         if options.verbose and not (night <= options.within and alone and right):
             said = [f"{each.sentence} {each.evidence.score}σ" for each in (alert, *strays) if each]
             print(f"  seed {plan.seed}, {edge}, day {day:.2f}, night {night}:", *said)
@@ -125,7 +126,11 @@ def arguments():
     parser.add_argument("--faint", action="store_true", help="the weight is in spreads of the noise")
     parser.add_argument("--curved", type=float, default=0, help="share of links")
     parser.add_argument("--same-step", type=float, default=0, help="share of links")
-    parser.add_argument("--kinds", nargs="+", default=["vanished", "appeared", "sign", "lag"])
+    parser.add_argument(
+        "--hidden", type=float, default=0, help="a hidden driver's weight, in spreads of the noise"
+    )
+    kinds = ["vanished", "appeared", "sign", "lag", "doubled", "cut", "level"]
+    parser.add_argument("--kinds", nargs="+", default=kinds[:4], choices=kinds)
     parser.add_argument("--rediscover", action="store_true", help="discover every night, as the flow does")
     parser.add_argument("--verbose", action="store_true")
     return parser.parse_args()

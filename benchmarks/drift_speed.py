@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-import tcdf
 from benchmarks.drift_systems import MAX_LAG, plant, random_plan, simulate
+from tcdf.discovery.pipeline import find_graph, prepare
+from tcdf.discovery.settings import DiscoverySettings
 from tcdf.drift.comparison import Context, compare
+from tcdf.drift.result import Drift
 from tcdf.example import write_lake
 from tcdf.panel import Panel
-from tcdf.report.page import render
 
 DAY, WINDOW, NIGHTS = 288, 14, 8
 
@@ -53,14 +54,18 @@ def backfill(folder):
 def step(series):
     frame = simulate(random_plan(series, seed=3000), WINDOW + 1)
     first, second = (Panel.from_frame(part) for part in (frame[:-DAY], frame[DAY:]))
-    graph = tcdf.discover(first, max_lag=MAX_LAG)
+    settings = DiscoverySettings.of({"max_lag": MAX_LAG})
+    plans = [prepare(panel, settings, {}) for panel in (first, second)]
+    graphs = [find_graph(plan) for plan in plans]
     marks = [time.process_time()]
-    drift = compare(first, graph, None, Context())
+    drift = compare(first, plans[0], graphs[0], None, Context())
     marks.append(time.process_time())
-    drift = compare(second, graph, drift, Context())
+    drift = compare(second, plans[1], graphs[1], drift, Context())
     marks.append(time.process_time())
-    size = len(render(drift, graph, {})) / 1e6
+    files = drift.files()
+    Drift.from_files(files)
     marks.append(time.process_time())
+    size = sum(map(len, files.values())) / 1e6
     print(
         series, *(f"{seconds:.2f} s" for seconds in np.diff(marks)), f"{size:.2f} MB", sep=" | ", flush=True
     )
@@ -71,7 +76,7 @@ def main(sizes):
         with tempfile.TemporaryDirectory() as folder:
             backfill(Path(folder))
         return
-    print("series | CPU for the first baseline | for a night | for the report | report")
+    print("series | CPU for the first baseline | for a night | to store and load it | stored")
     for series in sizes:
         step(int(series))
 

@@ -20,6 +20,8 @@ class Plan:
     seed: int
     memory: np.ndarray
     links: list
+    hidden: float = 0.0
+    """The weight of a hidden driver on every series."""
     noisier: dict = field(default_factory=dict)
     """Series: the row from which its own noise doubles."""
     blurred: dict = field(default_factory=dict)
@@ -41,7 +43,7 @@ class Plan:
         return pd.DataFrame(rows, columns=["cause", "effect", "lag"])
 
 
-def random_plan(series, seed, *, curved=0.0, same_step=0.0):
+def random_plan(series, seed, *, curved=0.0, same_step=0.0, hidden=0.0):
     """About 1.25 links a series, a tenth of them against the causal order, so that there are loops."""
     random = np.random.default_rng(seed)
     while True:
@@ -58,7 +60,7 @@ def random_plan(series, seed, *, curved=0.0, same_step=0.0):
             links.append(
                 [cause, effect, lag, random.choice([-1, 1]) * random.uniform(0.2, 0.5), shape, 0, np.inf]
             )
-        plan = Plan(seed, random.uniform(0, 0.7, series), links)
+        plan = Plan(seed, random.uniform(0, 0.7, series), links, hidden)
         if spreads(plan).max() < 4:
             return plan
 
@@ -67,7 +69,9 @@ def spreads(plan):
     """Each series' spread before anything happens, where its own noise has a spread of one."""
     steady = [[*link[:5], 0, np.inf] for link in plan.links if link[5] == 0]
     with np.errstate(all="ignore"):
-        return np.nan_to_num(_latent(Plan(plan.seed, plan.memory, steady), 3000).std(axis=0), nan=np.inf)
+        return np.nan_to_num(
+            _latent(Plan(plan.seed, plan.memory, steady, plan.hidden), 3000).std(axis=0), nan=np.inf
+        )
 
 
 def _latent(plan, rows):
@@ -79,6 +83,8 @@ def _latent(plan, rows):
         lambda: random.laplace(size=size) / np.sqrt(2),
         lambda: random.standard_t(6, size) / np.sqrt(1.5),
     ][plan.seed % 4]()
+    driver = np.random.default_rng([plan.seed, 6])
+    noise += plan.hidden * np.outer(driver.standard_normal(len(noise)), driver.uniform(0.5, 1.5, size[1]))
     for series, row in plan.noisier.items():
         noise[_WARM_UP + row :, series] *= 2
     for series, (row, size) in plan.pushed.items():
@@ -152,10 +158,13 @@ def plant(plan, kind, rows, weight, faint=False):
         )
         if effect in edges or (kind, lag) == ("lag", link[2]):
             continue
+        if kind == "level":
+            plan.pushed[effect], edges[effect] = (row, 3 * sign), (plan.names[effect],) * 2
+            continue
         size = weight * (1 if faint else spread[effect])
         if kind != "appeared":
             link[3], link[6] = np.sign(link[3]) * size / (1 if link[4] else spread[cause]), row
-            factor = {"vanished": 0, "sign": -1, "lag": 1, "strength": 2.5}[kind]
+            factor = {"vanished": 0, "sign": -1, "lag": 1, "doubled": 2, "cut": 0.6}[kind]
             plan.links.append(
                 [cause, effect, lag if kind == "lag" else link[2], factor * link[3], link[4], row, np.inf]
             )

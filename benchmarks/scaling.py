@@ -46,7 +46,7 @@ def by_library(path: str) -> None:
         tuned = merge(job, list(pool.map(lambda half: tune_targets(job, job.targets[half::2]), (0, 1))))
     graph = replace(graph, edges=tuned.annotate(graph.edges))
     files = validation.files() | graph.files() | tuned.files()
-    drift = compare(reading.panel, graph, None, Context(AS_OF, config.drift, config.discovery))
+    drift = compare(reading.panel, plan, graph, None, Context(AS_OF, config.drift))
     files |= drift.files() | {"report.html": render(drift, graph, files).encode()}
     Store(config.store).publish(files, AS_OF, reading.panel.fingerprint())
 

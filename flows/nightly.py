@@ -31,7 +31,7 @@ def nightly(config: str, as_of: datetime | date | str | None = None) -> str:
         graph = train(night, reading.panel, validation.quarantined, plan)
         graph, tuned = tune_graph(night, plan, graph, partial(tuning, config))
         files = validation.files() | graph.files() | tuned
-        run = publish(night, reading.panel, detect_drift(night, reading.panel, graph, files))
+        run = publish(night, reading.panel, detect_drift(night, reading.panel, plan, graph, files))
         alert(night, run)
         remember_reading(night, reading)
     return run.id

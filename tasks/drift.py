@@ -1,20 +1,25 @@
 """Compare a night's window with the baseline, and write its report."""
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from tcdf.panel import Panel
+from tcdf.tasks.fanning import fan_out
 from tcdf.tasks.night import Night
 from tcdf.tasks.stage import stage
 from tcdf.versions import versions
 
 if TYPE_CHECKING:
     from tcdf.discovery.graph import Graph
+    from tcdf.discovery.plan import Plan
 
 
 @stage("drift")
-def detect_drift(night: Night, panel: Panel, graph: "Graph", files: Mapping[str, bytes]) -> dict[str, bytes]:
+def detect_drift(
+    night: Night, panel: Panel, plan: "Plan", graph: "Graph", files: Mapping[str, bytes]
+) -> dict[str, bytes]:
     """The run's `files`, with the drift result and the report added."""
     from tcdf.alerts.decisions import read_decisions
     from tcdf.drift.comparison import Context, compare
@@ -27,14 +32,14 @@ def detect_drift(night: Night, panel: Panel, graph: "Graph", files: Mapping[str,
     context = Context(
         night.as_of,
         config.drift,
-        config.discovery,
         read_decisions(night.store),
         Setup(config.decisive(), code),
         _told_later(night),
         config.zone,
+        partial(fan_out, night, label="Compare"),
     )
     drift = compare(
-        panel, graph, Drift.from_files(previous) if previous and NEWS in previous else None, context
+        panel, plan, graph, Drift.from_files(previous) if previous and NEWS in previous else None, context
     )
     return {**files, **drift.files(), "report.html": render(drift, graph, files).encode()}
 

@@ -1,17 +1,17 @@
-"""A night's news as one message: related alerts together, and the three kinds of notice apart."""
+"""A night's news as one message: each incident's alerts together, and the three kinds of notice apart."""
 
 import hashlib
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 from tcdf.alerts.delivery import Message
-from tcdf.drift.alerts import Alert
+from tcdf.drift.alerts import Alert, Incident, accept_command
 from tcdf.drift.clock import spoken
 from tcdf.drift.notices import Notice
 from tcdf.drift.result import News
+from tcdf.drift.sentences import cost_text
 from tcdf.wording import counted, listed, shown
 
 TOPICS = ("alerts", "reverted", "data", "config")
@@ -21,9 +21,11 @@ _MOST_LINES = 12
 
 def items(news: News) -> dict[str, tuple[str, Alert | Notice]]:
     """Each piece of news and its topic, by a key that a rerun of the night gives it again."""
-    found = {}
+    found, still = {}, {incident.id for incident in news.incidents}
     for topic in TOPICS:
         for item in getattr(news, topic):
+            if topic == "reverted" and item.incident in still:
+                continue  # Part of an incident has recovered. People hear when all of it has.
             subject = (item.cause, item.effect) if isinstance(item, Alert) else (item.kind, item.subject)
             found[hashlib.sha256(repr((topic, subject)).encode()).hexdigest()[:12]] = topic, item
     return found
@@ -42,41 +44,54 @@ def title(news: News) -> str:
         counted(len(news.data), "data notice") if news.data else "",
         "config or code changed" if news.config else "",
     ]
-    return f"tcdf, {spoken(news.as_of)}: {', '.join(filter(None, parts)) or 'nothing new'}"
+    return f"tcdf, {spoken(news.as_of, news.zone)}: {', '.join(filter(None, parts)) or 'nothing new'}"
 
 
-def sections(news: News) -> dict[str, list[str]]:
-    """Each heading's lines."""
-    found: dict[str, list[str]] = {}
-    for _, related in groupby(sorted(news.alerts, key=lambda alert: alert.group), lambda alert: alert.group):
-        alerts = list(related)
-        heading = "Changed relationships" if len(alerts) == 1 else f"Related changes around {_hub(alerts)}"
-        found.setdefault(heading, []).extend(map(_line, alerts))
-    found["Back to the baseline"] = [
-        shown(f"{alert.cause} → {alert.effect} (was: {alert.kind})") for alert in news.reverted
-    ]
-    found["Data"] = [notice.sentence for notice in news.data]
-    found["Config and code"] = [notice.sentence for notice in news.config]
-    return {heading: lines for heading, lines in found.items() if lines}
+def _incident(news: News, incident: Incident, link: str, place: str) -> str:
+    alerts = [alert for alert in news.alerts if alert.incident == incident.id]
+    lines = [f"{alert.kind}: {alert.sentence}" for alert in alerts]
+    notes = [f"It began near {listed(incident.events)}."] if incident.events else []
+    if incident.cost:
+        notes.append(f"In each step: {cost_text(incident.cost)}.")
+    elif alerts[0].downstream:
+        notes.append(f"Downstream: {listed(alerts[0].downstream)}.")
+    notes += [f"See {link}#incident={incident.id}"] * bool(link)
+    notes += [f"If this is the new normal: {accept_command(incident.id, place)}"] * bool(place)
+    return "\n".join([_listing(f"Incident {incident.id}, at {shown(incident.origin)}", lines), *notes])
 
 
-def _hub(alerts: Sequence[Alert]) -> str:
-    names = [name for alert in alerts for name in (alert.effect, alert.cause)]
-    return shown(max(names, key=names.count))
+def _recovery(alert: Alert, zone: str) -> str:
+    what = (
+        alert.effect
+        if alert.cause == alert.effect
+        else f"{alert.cause} {'→' if alert.directed else '—'} {alert.effect}"
+    )
+    when = f" at about {spoken(alert.recovered, zone)}" if alert.recovered is not None else ""
+    return shown(f"{what} recovered{when} (was: {alert.kind}, incident {alert.incident}).")
 
 
-def _line(alert: Alert) -> str:
-    downstream = f" Downstream: {listed(alert.downstream)}." if alert.downstream else ""
-    return f"#{alert.rank} {alert.kind}: {alert.sentence} Evidence: {alert.evidence.score}σ.{downstream}"
+def _listing(heading: str, lines: Sequence[str]) -> str:
+    rest = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+    return "\n- ".join([f"{heading}:", *lines[:_MOST_LINES], *rest])
 
 
-def compose(news: News, link: str = "") -> Message:
-    """`link` is the address of the night's report."""
-    paragraphs = []
-    for heading, lines in sections(news).items():
-        rest = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
-        paragraphs.append("\n- ".join([f"{heading}:", *lines[:_MOST_LINES], *rest]))
+def compose(news: News, link: str = "", place: str = "") -> Message:
+    """`link` is the address of the night's report, and `place` the store, as `tcdf accept` takes it."""
+    incidents = _new_incidents(news)
+    # The message's own link leads to the first incident, and it is never cut.
+    paragraphs = [_incident(news, each, link * bool(at), place) for at, each in enumerate(incidents)]
+    others = {
+        "Back to the baseline": [_recovery(alert, news.zone) for alert in news.reverted],
+        "Data": [notice.sentence for notice in news.data],
+        "Config and code": [notice.sentence for notice in news.config],
+    }
+    paragraphs += [_listing(heading, lines) for heading, lines in others.items() if lines]
+    link += f"#incident={incidents[0].id}" if link and incidents else ""
     return Message(title(news), (*paragraphs, f"{news.summary().capitalize()}."), link)
+
+
+def _new_incidents(news: News) -> list[Incident]:
+    return [each for each in news.incidents if any(alert.incident == each.id for alert in news.alerts)]
 
 
 def markdown(message: Message) -> str:

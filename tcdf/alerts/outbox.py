@@ -75,7 +75,9 @@ class Outbox:
             fresh = [key for key in message.items(news) if key not in told]
             told += fresh
             if fresh and send:
-                composed = message.compose(message.only(news, fresh), run.report_link(self._report_url))
+                composed = message.compose(
+                    message.only(news, fresh), run.report_link(self._report_url), self._store.uri
+                )
                 ledger.waiting[f"{stamp(run.as_of)}-{fresh[0]}"] = Letter(composed)
 
         self._edit(add)

@@ -91,9 +91,6 @@ class Knowledge:
             cause in causes for rules in (self.allowed, self.required) for causes in rules.get(effect, ())
         )
 
-    def forbidden_of(self, effect: str) -> set[str]:
-        return set().union(*self.forbidden.get(effect, ()))
-
     def allowed_of(self, effect: str, names: Sequence[str]) -> NDArray[np.bool_]:
         """(names,): which of them may cause the effect."""
         if (

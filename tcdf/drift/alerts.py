@@ -1,30 +1,35 @@
-"""Open changes as people read them: one sentence each, ranked and grouped, with what lies downstream."""
+"""Alerts and incidents, as people and programs read them."""
 
-import math
-from collections.abc import Iterable
+import hashlib
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime
 
-import networkx as nx
-
-from tcdf.drift.baseline import Baseline
-from tcdf.drift.clock import Time, spoken, time_of
-from tcdf.drift.mechanism import Term
-from tcdf.wording import lag_text, shown
+from tcdf.drift.clock import Time, spoken, tick
+from tcdf.wording import listed, shown
 
 
 @dataclass(frozen=True)
-class Link:
+class Reading:
+    """A link, or a level, before or after a change."""
+
     strength: float
-    """A partial correlation, with the effect's sign."""
+    """A partial correlation, with the effect's sign. 0 for a level."""
     lag: int | None
-    """In steps. None where there is no edge."""
+    """In steps. None where there is no link."""
+    slope: float | None = None
+    """In the effect's units for a unit of the cause. None for a curve that has no one slope."""
+    level: float | None = None
+    """The series' typical value, for a change of level."""
+    gain: float | None = None
+    """The cause's contribution, as a multiple of what it is in the baseline."""
 
 
 @dataclass(frozen=True)
 class Evidence:
     score: float
-    """The change in standard errors when it was first seen, allowing for how unsteady the edge is."""
+    """The change in standard errors when it was first seen, allowing for how much the link swings."""
     p_value: float
     """Of that one test. The thresholds allow for how many tests a night makes."""
     rows: int
@@ -34,90 +39,76 @@ class Evidence:
 @dataclass(frozen=True)
 class Alert:
     kind: str
-    """appeared, vanished, sign, strength or lag."""
+    """appeared, vanished, sign, strength, lag or level. A level's cause is its effect."""
     cause: str
     effect: str
-    before: Link
-    after: Link
+    before: Reading
+    after: Reading
     onset: Time
     evidence: Evidence
     sentence: str
     downstream: tuple[str, ...]
     """The series that the effect drives, directly or not, nearest first."""
     raised: Time | None
-    """The as-of of the run that told of it. None while it is muted."""
+    """The as-of of the run that told of it, or of its incident. None while it is muted."""
     rank: int = 0
-    """1 for the largest change with the most downstream."""
+    """1 for the leading alert of the largest incident."""
     group: int = 0
-    """Alerts that share a series share a group, which is numbered by its best rank."""
+    """The best rank in its incident."""
+    incident: str = ""
+    directed: bool = True
+    """False where the data does not tell which of the two series drives the other."""
+    recovered: Time | None = None
+    """When it was back at the baseline, once it is closed."""
 
 
-def open_alerts(baseline: Baseline, dated: bool) -> list[Alert]:
-    changed = [(effect, term) for _, effect, term in baseline.terms() if term.change]
-    drives = nx.DiGraph((cause, effect) for cause, effect, term in baseline.terms() if term.role == "edge")
-    drives.add_nodes_from(baseline.mechanisms)
-    return ranked(_alert(effect, term, drives, baseline.step, dated) for effect, term in changed)
+@dataclass(frozen=True)
+class Cost:
+    series: str
+    change: float
+    """In a step, in the series' units."""
+    share: float | None
+    """Of the series' usual level, where that is above zero."""
 
 
-def _alert(effect: str, term: Term, drives: nx.DiGraph, step: timedelta | None, dated: bool) -> Alert:
-    change, reference = term.change, term.reference
-    assert change and reference
-    before = Link(round(reference.strength, 3), None if term.role == "absent" else term.shape.lag)
-    after = Link(round(change.now.strength, 3), None if change.kind == "vanished" else change.lag)
-    onset = time_of(change.onset, dated)
-    clause = _clause(change.kind, term, effect, before, after, step)
-    return Alert(
-        change.kind,
-        term.shape.cause,
-        effect,
-        before,
-        after,
-        onset,
-        Evidence(
-            round(change.score, 1),
-            float(f"{math.erfc(change.score / math.sqrt(2)):.2g}"),
-            round(change.now.rows),
-        ),
-        f"{clause}, since about {spoken(onset)}.",
-        tuple(nx.single_source_shortest_path_length(drives, effect))[1:],
-        None if change.raised is None else time_of(change.raised, dated),
-    )
+@dataclass(frozen=True)
+class Incident:
+    """Alerts with a common onset and place."""
+
+    id: str
+    origin: str
+    """The series where it most likely began."""
+    onset: Time
+    raised: Time | None
+    """The as-of of the run that told of it. None while it is muted."""
+    sentence: str
+    series: tuple[str, ...]
+    """All that its alerts name, the origin first."""
+    events: tuple[str, ...] = ()
+    """Declared events near the onset."""
+    cost: tuple[Cost, ...] = ()
+    """The series whose levels it has moved, and then those downstream of them."""
 
 
-def _clause(kind: str, term: Term, effect: str, before: Link, after: Link, step: timedelta | None) -> str:
-    cause, target = shown(term.shape.cause), shown(effect)
-    if term.shape.cause == effect:
-        cause, target = f"The past of {cause}", "it"
-    # Where the data never told which of the two leads, neither is called the driver.
-    drives = "moves with" if term.role == "pair" or (kind, after.lag) == ("appeared", 0) else "drives"
-    figures = f"(strength {before.strength:+.2f} → {after.strength:+.2f})"
-    match kind:
-        case "appeared":
-            return f"{cause} now {drives} {target} {lag_text(after.lag or 0, step)} {figures}"
-        case "vanished":
-            return f"{cause} no longer {drives} {target} {figures}"
-        case "sign":
-            return f"{cause} now {drives} {target} the opposite way {figures}"
-        case "lag":
-            now, then = lag_text(after.lag or 0, step), lag_text(before.lag or 0, step)
-            return f"{cause} now {drives} {target} {now} instead of {then}"
-    degree = "more" if abs(after.strength) > abs(before.strength) else "less"
-    return f"{cause} now {drives} {target} {degree} strongly {figures}"
+def incident_id(origin: str, onset: Time) -> str:
+    """The same on a rerun, and safe in a shell and in an address."""
+    digest = hashlib.sha256(repr((origin, tick(onset))).encode()).hexdigest()[:6]
+    return f"{onset:%Y%m%d}-{digest}" if isinstance(onset, datetime) else f"{abs(onset)}-{digest}"
 
 
-def ranked(alerts: Iterable[Alert]) -> list[Alert]:
-    """In order of rank, with `rank` and `group` filled in."""
-    ordered = sorted(alerts, key=lambda alert: (-_weight(alert), alert.cause, alert.effect))
-    related = nx.utils.UnionFind()
-    for alert in ordered:
-        related.union(alert.cause, alert.effect)
-    groups: dict[str, int] = {}
-    return [
-        replace(alert, rank=rank, group=groups.setdefault(related[alert.effect], rank))
-        for rank, alert in enumerate(ordered, 1)
-    ]
+def summarised(incident: Incident, alerts: Sequence[Alert], zone: str = "UTC") -> Incident:
+    """With what follows from its open alerts, the leading one first."""
+    names = dict.fromkeys([incident.origin, *(name for each in alerts for name in (each.effect, each.cause))])
+    sentence = alerts[0].sentence
+    if len(alerts) > 1:
+        since = spoken(incident.onset, zone)
+        sentence = f"{len(alerts)} changes around {shown(incident.origin)}, since about {since}."
+    if incident.events:
+        sentence += f" It began near {listed(incident.events)}."
+    raised = min((each.raised for each in alerts if each.raised is not None), key=tick, default=None)
+    return replace(incident, raised=raised, sentence=sentence, series=tuple(names))
 
 
-def _weight(alert: Alert) -> float:
-    size = abs(alert.after.strength - (0 if alert.kind == "lag" else alert.before.strength))
-    return size * math.log2(2 + len(alert.downstream))
+def accept_command(incident: str, place: str) -> str:
+    """A line to paste into a shell. `place` is a config or a store."""
+    return shlex.join(["tcdf", "accept", place, incident])

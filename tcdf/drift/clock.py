@@ -31,8 +31,10 @@ def time_of(count: int, dated: bool) -> Time:
     return _EPOCH + int(count) * _TICK if dated else int(count)
 
 
-def spoken(time: Time) -> str:
-    return f"{time:%Y-%m-%d %H:%M} UTC" if isinstance(time, datetime) else f"step {time}"
+def spoken(time: Time, zone: str = "UTC") -> str:
+    if not isinstance(time, datetime):
+        return f"step {time}"
+    return f"{(_EPOCH + tick(time) * _TICK).astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M %Z}"
 
 
 def nights_between(start: date | str, end: date | str, zone: str) -> list[datetime]:

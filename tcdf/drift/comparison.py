@@ -1,27 +1,36 @@
 """Compare one window with the baseline: the drift step of a night."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from tcdf.discovery.graph import Graph
-from tcdf.discovery.knowledge import Knowledge, with_events
-from tcdf.discovery.settings import DiscoverySettings
-from tcdf.drift.alerts import open_alerts, ranked
-from tcdf.drift.baseline import Baseline, accepted
+from tcdf.discovery.plan import Plan
+from tcdf.drift import collection, membership, tables
+from tcdf.drift.alerts import Incident
+from tcdf.drift.baseline import Baseline, Change, accepted
+from tcdf.drift.calibration import typical_swing
 from tcdf.drift.clock import Time, tick, time_of
 from tcdf.drift.decisions import Decisions
-from tcdf.drift.evidence import SHORTEST
-from tcdf.drift.mechanism import Term
-from tcdf.drift.membership import emptied, joined, pruned
+from tcdf.drift.echoes import without_echoes
+from tcdf.drift.incidents import Casework, Edge
 from tcdf.drift.notices import Notice, Setup, data_notices, left_out, reshapes, worth_telling
-from tcdf.drift.observation import observe
-from tcdf.drift.result import Drift, State
+from tcdf.drift.result import Drift
 from tcdf.drift.settings import DriftSettings
-from tcdf.drift.signals import Signals, block_steps
-from tcdf.drift.sweep import swept
+from tcdf.drift.stored import State
+from tcdf.drift.sweep import Outcome, Sweep, examine_targets, fit_targets
+from tcdf.drift.thresholds import FEWEST_PERIODS, MEMORY, SHARES, Thresholds
+from tcdf.drift.window import Window, end_of, period_for, step_ticks
 from tcdf.panel import Panel
 
-Edge = tuple[str, str]
+Work = Callable[[Sweep, Sequence[str]], list[Outcome]]
+SweepFan = Callable[[Work, Sweep, Sequence[str]], Iterable[list[Outcome]]]
+"""Calls `work(sweep, batch)` for batches that cover the targets, anywhere and in any order."""
+
+
+def _here(work: Work, sweep: Sweep, names: Sequence[str]) -> list[list[Outcome]]:
+    return [work(sweep, names)]
 
 
 @dataclass(frozen=True)
@@ -31,136 +40,214 @@ class Context:
     as_of: Time | None = None
     """By default the window's end."""
     settings: DriftSettings = field(default_factory=DriftSettings)
-    discovery: DiscoverySettings = field(default_factory=lambda: DiscoverySettings.of({}))
     decisions: Decisions = field(default_factory=Decisions)
     setup: Setup = field(default_factory=Setup)
     told: Collection[Edge] = ()
     """Edges whose change a later night has already told of, when a missed night is filled in."""
     zone: str = "UTC"
-    """Of the settings' mutes."""
+    """Of the settings' mutes, and of times in sentences."""
+    fan: SweepFan = _here
 
 
-def compare(panel: Panel, graph: Graph, previous: Drift | None, context: Context) -> Drift:
-    """`graph` is this window's. It seeds the baseline, and proposes curved and slow arrivals."""
-    panel = with_events(panel, context.discovery.events)
-    knowledge = Knowledge.resolve(context.discovery, panel.names)
-    decisions = context.decisions.muting([mute.in_zone(context.zone) for mute in context.settings.mute])
-    notices = context.setup.notices(previous.state.setup) if previous else []
-    before = previous.state.baseline if previous and previous.state.baseline.step == graph.step else None
-    reason = _outgrown(before, panel, notices) if previous else None
-    healthy = panel.select(sorted(set(panel.names) - graph.set_aside.keys()))
-    steps = before.block_steps if before and not reason else block_steps(panel)
-    signals = Signals(healthy, steps, decisions.periods())
-    as_of = signals.end if context.as_of is None else tick(context.as_of)
-
-    baseline = fresh = Baseline(as_of, graph.step, steps, signals.blocks, graph.max_lag)
-    settled: set[Edge] = set()
-    if before:
-        baseline, settled = _with_acceptances(before, decisions, as_of)
-        baseline = pruned(baseline, signals, panel, knowledge)
-    if before and not reason:
-        after = swept(baseline, signals, graph, knowledge, context.settings)
-        onsets = [onset for *_, onset in _changes(after) - _changes(baseline)]
-        if notices and min(onsets, default=as_of) < signals.edges[signals.blocks // 2]:
-            reason = "the new set-up sees the same past differently"
-        else:
-            baseline, reason = after, "that was asked for" * decisions.rebuilds_between(before.made, as_of)
-    if reason:
-        baseline = emptied(baseline, fresh, signals, knowledge)
-        notices.append(Notice("baseline", "baseline", f"The baseline was made anew, because {reason}."))
-    baseline = _announced(joined(baseline, signals, graph, knowledge), decisions, context.told, as_of)
-    night = time_of(as_of, dated=panel.times.dtype.kind == "M")
-    untested = _untested(baseline, signals, graph)
-    drift = _result(previous, State(baseline, context.setup), signals, night, settled, untested, notices)
-    return drift if previous else replace(drift, data=(*left_out(graph.set_aside), *drift.data))
+def compare(panel: Panel, plan: Plan, graph: Graph, previous: Drift | None, context: Context) -> Drift:
+    """`plan` and `graph` are this window's. The graph seeds the baseline, and proposes curved arrivals."""
+    return _Night(panel, plan, graph, previous, context).result()
 
 
-def _outgrown(baseline: Baseline | None, panel: Panel, notices: list[Notice]) -> str | None:
-    """Why the baseline no longer describes windows like this one, if it does not."""
-    if baseline is None:
-        return "the data's step has changed"
-    if any(map(reshapes, notices)):
-        return "a setting that shapes the graph has changed"
-    if panel.times.nunique() >= 1.5 * baseline.blocks * baseline.block_steps:
-        return "there is now much more history in the window"
-    return None
+class _Night:
+    def __init__(
+        self, panel: Panel, plan: Plan, graph: Graph, previous: Drift | None, context: Context
+    ) -> None:
+        assert graph.mechanisms is not None
+        self.panel, self.plan, self.graph, self.previous, self.context = panel, plan, graph, previous, context
+        self.tonight, end = graph.mechanisms, end_of(panel)
+        self.as_of = end if context.as_of is None else tick(context.as_of)
+        self.decisions = context.decisions.muting(
+            [mute.in_zone(context.zone) for mute in context.settings.mute]
+        )
+        self.before = previous.state.baseline if previous and previous.step == graph.step else None
+        self.fresh = Baseline(
+            self.as_of, graph.step, panel.times.nunique(), end, period_for(panel), graph.max_lag, end
+        )
+        self.config = context.setup.notices(previous.state.setup) if previous else []
+        self.data: list[Notice] = []
+        self.outcomes: dict[str, Outcome] = {}
+        self.recoveries: dict[Edge, int] = {}
+        self.settled: set[Edge] = set()
+        self.baseline = self.before or self.fresh
+        if not self.baseline.period:
+            # Format 1 had no periods.
+            self.baseline = replace(self.baseline, anchor=end, period=self.fresh.period, until=end)
+        self.window = Window.of(
+            plan.prepared, self.baseline.anchor, self.baseline.period, self.decisions.periods()
+        )
 
+    def result(self) -> Drift:
+        reason = self._outgrown() if self.previous else None
+        if self.before:
+            self._accept()
+            self.baseline = membership.pruned(self.baseline, self.window, self.panel)
+        if self.before and not reason:
+            reason = self._examine()
+        if reason:
+            self.window = Window.of(
+                self.window.prepared, self.fresh.anchor, self.fresh.period, self.decisions.periods()
+            )
+            self.baseline = membership.emptied(self.baseline, self.fresh, self.window, self.tonight.keys())
+            self.config.append(
+                Notice("baseline", "baseline", f"The baseline was made anew, because {reason}.")
+            )
+        self._fit()
+        return self._published(self._announce())
 
-def _untested(baseline: Baseline, signals: Signals, graph: Graph) -> dict[str, str]:
-    if signals.blocks < 2 * SHORTEST:
-        return dict.fromkeys(baseline.members, f"the window needs {2 * SHORTEST * signals.steps} steps")
-    missing = (name for name in baseline.members if name not in signals.live)
-    return {name: graph.set_aside.get(name, "no recent data") for name in missing}
+    def _outgrown(self) -> str | None:
+        """Why the baseline no longer describes windows like this one, if it does not."""
+        if self.before is None:
+            return "the data's step has changed"
+        if any(map(reshapes, self.config)):
+            return "a setting that shapes the graph has changed"
+        if self.fresh.steps >= 1.5 * self.before.steps:
+            return "there is now much more history in the window"
+        return None
 
+    def _accept(self) -> None:
+        for (cause, effect), change in self.baseline.changes().items():
+            if self.decisions.accepts(cause, effect, change.raised or change.onset, self.as_of):
+                self.settled.add((cause, effect))
+                self.baseline = self.baseline.with_targets(
+                    {effect: accepted(self.baseline.targets[effect], cause)}
+                )
+        assert self.previous
+        still = {change.incident for change in self.baseline.changes().values()}
+        closed = [each for each in self.previous.incidents if each.id not in still]
+        kept = tuple(
+            each for each in (*self.baseline.settled, *closed) if tick(each.onset) >= self.window.edges[0]
+        )
+        self.baseline = replace(self.baseline, settled=kept)
 
-def _changes(baseline: Baseline) -> set[tuple[str, str, int]]:
-    return {(cause, effect, term.change.onset) for cause, effect, term in baseline.terms() if term.change}
+    def _swept(self, work: Work, names: Sequence[str]) -> dict[str, Outcome]:
+        if not names:
+            return {}
+        baseline = self.baseline
+        histories = [watch.history for target in baseline.targets.values() for watch in target.links]
+        counts = dict.fromkeys(SHARES, len(histories)) | {"level": len(baseline.targets)}
+        counts["arrival"] = len(baseline.targets) * len(baseline.members) * (baseline.max_lag + 1)
+        thresholds = Thresholds.calibrated(
+            self.context.settings, counts, baseline.extremes, typical_swing(histories)
+        )
+        sweep = Sweep(self.window, baseline, self.tonight, self.plan.knowledge, thresholds)
+        batches = self.context.fan(work, sweep, sorted(names))
+        return dict(sorted((each.target.name, each) for batch in batches for each in batch))
 
+    def _examine(self) -> str | None:
+        """Test every target that can be. Returns a reason to make the baseline anew, if there is one."""
+        self.baseline, self.window, self.data = collection.reviewed(
+            self.baseline, self.window, self.context.zone
+        )
+        baseline = self.baseline
+        names = [name for name in self.window.live & baseline.targets.keys() if baseline.mechanism(name)]
+        outcomes = self._swept(examine_targets, names if self._is_long_enough else [])
+        if self.config and any(each.revised for each in outcomes.values()):
+            return "the new set-up sees the same past differently"
+        extremes = {
+            test: (*baseline.extremes.get(test, ()), max(each.extremes[test] for each in outcomes.values()))[
+                -MEMORY:
+            ]
+            for test in (SHARES if outcomes else ())
+        }
+        baseline = replace(baseline, extremes={**baseline.extremes, **extremes})
+        self.baseline = without_echoes(
+            baseline.with_targets({name: each.target for name, each in outcomes.items()}),
+            baseline,
+            self.window,
+        )
+        self.outcomes = outcomes
+        self.recoveries = {
+            (cause, name): time for name, each in outcomes.items() for cause, time in each.recoveries.items()
+        }
+        return "that was asked for" if self.decisions.rebuilds_between(baseline.made, self.as_of) else None
 
-def _with_acceptances(baseline: Baseline, decisions: Decisions, as_of: int) -> tuple[Baseline, set[Edge]]:
-    settled = {
-        (cause, effect)
-        for cause, effect, term in baseline.terms()
-        if term.change and decisions.accepts(cause, effect, term.change.raised or term.change.onset, as_of)
-    }
+    @property
+    def _is_long_enough(self) -> bool:
+        return len(self.window.periods) > FEWEST_PERIODS
 
-    def settle(effect: str, term: Term) -> Term:
-        return accepted(term, baseline.members[effect]) if (term.shape.cause, effect) in settled else term
+    def _fit(self) -> None:
+        self.baseline = membership.joined(self.baseline, self.window, self.graph)
+        outcomes = self._swept(
+            fit_targets, membership.due(self.baseline, self.window) if self._is_long_enough else []
+        )
+        self.outcomes |= outcomes
+        baseline = self.baseline.with_targets({name: each.target for name, each in outcomes.items()})
+        fitted = {name: each.mechanism for name, each in outcomes.items() if each.mechanism}
+        self.baseline = replace(
+            membership.with_mechanisms(baseline, fitted, self.window, self.tonight), until=self.window.end
+        )
 
-    return baseline.with_changes(settle), settled
+    def _casework(self) -> Casework:
+        return Casework(self.baseline, self.window, self.plan.settings.events, self.context.zone)
 
+    def _announce(self) -> dict[str, Incident]:
+        """Give each new change an incident, and mark those that are told of tonight."""
+        known = [*(self.previous.incidents if self.previous and self.before else ()), *self.baseline.settled]
+        ids, incidents = self._casework().gathered(known)
+        for cause, effect in (edge for edge in ids if incidents[ids[edge]] in self.baseline.settled):
+            self.baseline = self.baseline.with_targets(
+                {effect: accepted(self.baseline.targets[effect], cause)}
+            )
+        mutes = self.decisions.mutes_at(self.as_of)
 
-def _announced(baseline: Baseline, decisions: Decisions, told: Collection[Edge], as_of: int) -> Baseline:
-    def announce(effect: str, term: Term) -> Term:
-        assert term.change
-        cause = term.shape.cause
-        if (
-            term.change.raised is not None
-            or (cause, effect) in told
-            or decisions.is_muted(cause, effect, as_of)
-        ):
-            return term
-        return replace(term, change=replace(term.change, raised=as_of))
+        def announce(cause: str, effect: str, change: Change) -> Change:
+            incident = incidents[change.incident or ids[cause, effect]]
+            directed = self.baseline.targets[effect].watches[cause].role == "edge" or bool(change.after.lag)
+            is_muted = any(mute.covers(cause, effect, incident.id, directed=directed) for mute in mutes)
+            raised = change.raised
+            if raised is None and not is_muted and (cause, effect) not in self.context.told:
+                # Later evidence of an incident is no news.
+                raised = self.as_of if change.incident or incident.raised is None else tick(incident.raised)
+            return replace(change, raised=raised, incident=incident.id)
 
-    return baseline.with_changes(announce)
+        self.baseline = self.baseline.with_changes(announce)
+        return incidents
 
+    def _untested(self) -> dict[str, str]:
+        if not self._is_long_enough:
+            steps = (FEWEST_PERIODS + 1) * self.window.period // step_ticks(self.panel)
+            return dict.fromkeys(self.baseline.members, f"the window needs {steps} steps")
+        missing = (name for name in self.baseline.members if name not in self.window.live)
+        return {name: self.graph.set_aside.get(name, "no recent data") for name in missing}
 
-def _result(
-    previous: Drift | None,
-    state: State,
-    signals: Signals,
-    as_of: Time,
-    settled: set[Edge],
-    untested: dict[str, str],
-    notices: list[Notice],
-) -> Drift:
-    baseline = state.baseline
-    still = open_alerts(baseline, not isinstance(as_of, int))
-    were = {(alert.cause, alert.effect): alert for alert in previous.open} if previous else {}
-    closed = were.keys() - settled - {(alert.cause, alert.effect) for alert in still}
-    members = previous.state.baseline.members.keys() if previous else baseline.members.keys()
-    tested = signals.live & baseline.members.keys()
-    same_step = previous and previous.state.baseline.step == baseline.step
-    links, trace = observe(baseline, signals, previous.trace if previous and same_step else None)
-    return Drift(
-        as_of=as_of,
-        alerts=tuple(ranked(alert for alert in still if alert.raised == as_of)),
-        open=tuple(still),
-        reverted=tuple(
-            were[edge]
-            for edge in were
-            if edge in closed and same_step and set(edge) <= tested and were[edge].raised
-        ),
-        accepted=tuple(were[edge] for edge in were if edge in settled),
-        data=tuple(
-            data_notices(previous.untested if previous else {}, untested, members - baseline.members.keys())
-        ),
-        config=worth_telling(notices),
-        joined=tuple(name for name in baseline.members if name not in members),
-        untested=untested,
-        watched=int(links["baseline"].notna().sum()),
-        baseline=baseline.table(tested),
-        links=links,
-        trace=trace,
-        state=state,
-    )
+    def _published(self, known: dict[str, Incident]) -> Drift:
+        baseline, previous, dated = self.baseline, self.previous, self.panel.times.dtype.kind == "M"
+        as_of, untested = time_of(self.as_of, dated), self._untested()
+        still, incidents = self._casework().published(known)
+        were = {(alert.cause, alert.effect): alert for alert in previous.open} if previous else {}
+        members = previous.series if previous else tuple(baseline.members)
+        observations = [each.observation for name, each in self.outcomes.items() if name in baseline.targets]
+        links = tables.links_table(observations)
+        data = data_notices(
+            previous.untested if previous else {}, untested, set(members) - baseline.members.keys()
+        )
+        return Drift(
+            as_of=as_of,
+            alerts=tuple(alert for alert in still if alert.raised == as_of),
+            open=still,
+            incidents=incidents,
+            zone=self.context.zone,
+            reverted=tuple(
+                replace(alert, recovered=time_of(self.recoveries[edge], dated))
+                for edge, alert in were.items()
+                if edge in self.recoveries and alert.raised is not None
+            ),
+            accepted=tuple(alert for edge, alert in were.items() if edge in self.settled),
+            data=(*(() if previous else left_out(self.graph.set_aside)), *data, *self.data),
+            config=worth_telling(self.config),
+            joined=tuple(sorted(baseline.members.keys() - members)),
+            untested=untested,
+            watched=int(np.sum(links["watched"] & (links["role"] != "level"))),
+            baseline=tables.baseline_table(baseline, baseline.members.keys() - untested.keys()),
+            links=links,
+            trace=tables.trace_table(
+                observations, links, previous.trace if previous and self.before else None
+            ),
+            state=State(baseline, self.context.setup),
+        )

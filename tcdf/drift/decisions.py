@@ -36,13 +36,13 @@ class Decisions:
     def rebuilds_between(self, made: int, as_of: int) -> bool:
         return any(made <= tick(after) < as_of for after in self.rebuilds)
 
-    def is_muted(self, cause: str, effect: str, as_of: int) -> bool:
-        return any(
-            mute.names(cause, effect)
-            and (mute.start is None or tick(mute.start) <= as_of)
-            and (mute.end is None or as_of < tick(mute.end))
+    def mutes_at(self, as_of: int) -> list[Mute]:
+        return [
+            mute
             for mute in self.mutes
-        )
+            if (mute.start is None or tick(mute.start) <= as_of)
+            and (mute.end is None or as_of < tick(mute.end))
+        ]
 
     def periods(self) -> list[tuple[int, int]]:
         return [

@@ -8,13 +8,14 @@ import pandas as pd
 
 from tcdf.discovery.graph import Graph
 from tcdf.drift.notices import Setup
-from tcdf.drift.observation import LINK
-from tcdf.drift.result import NEWS, TABLES, News
+from tcdf.drift.result import LINK, NEWS, TABLES, News
 from tcdf.errors import InputError, suggestion
 from tcdf.parquet import read_frame
 from tcdf.store.run import Run
 
 Edge = tuple[str, str]
+UNREMARKABLE = ("no alert", "could not be tested in one run")
+"""Verdicts on a difference that is no news: edges near the threshold come and go."""
 
 
 def edge_differences(first: Mapping[str, bytes], second: Mapping[str, bytes]) -> pd.DataFrame:
@@ -31,7 +32,9 @@ def edge_differences(first: Mapping[str, bytes], second: Mapping[str, bytes]) ->
             return "could not be tested in one run"
         if NEWS not in first or NEWS not in second:
             return "no drift test"
-        kind = states[1].get(edge) or states[0].get(edge)
+        kind = next(
+            (state[ends] for state in states[::-1] for ends in (edge, edge[::-1]) if ends in state), None
+        )
         return f"alert: {kind}" if kind else "no alert"
 
     return table.assign(verdict=[verdict(edge) for edge in zip(table["cause"], table["effect"], strict=True)])
@@ -78,34 +81,44 @@ def edge_history(runs: Iterable[Run], cause: str, effect: str) -> pd.DataFrame:
             raise InputError(
                 f"No run has that edge, and the latest has no series {name!r}.{suggestion(name, known)}"
             )
-    return table.astype({"lag": "Int64", "window": float, "latest": float})
+    return table.astype({"lag": "Int64", "window": float, "latest": float, "slope": float})
 
 
 def _night(run: Run, cause: str, effect: str) -> dict[str, Any]:
-    def last(name: str) -> dict[str, Any]:
+    def last(name: str, edge: Edge) -> dict[str, Any]:
         if name not in run:
             return {}
         table = read_frame(run[name])
-        rows = table[(table["cause"] == cause) & (table["effect"] == effect)]
+        rows = table[(table["cause"] == edge[0]) & (table["effect"] == edge[1])]
         return rows.iloc[-1].to_dict() if len(rows) else {}
 
-    unlisted = "related" if last(TABLES["links"]).get("role") == "pair" else "no edge"
-    edge, state, event = last("edges.parquet"), last(TABLES["baseline"]).get("state", unlisted), ""
+    ends, mirror = (cause, effect), last(TABLES["links"], (effect, cause))
+    is_undirected = mirror.get("role") == "pair" or (mirror.get("role"), mirror.get("lag")) == ("absent", 0)
+    if is_undirected and not last(TABLES["links"], ends):
+        ends = effect, cause
+    unlisted = "related" if last(TABLES["links"], ends).get("role") == "pair" else "no edge"
+    edge, point = last("edges.parquet", (cause, effect)), last(TABLES["trace"], ends)
+    state, event = last(TABLES["baseline"], ends).get("state", unlisted), ""
     if NEWS in run:
         news = News.read(run)
         for topic in ("open", "reverted", "accepted", "alerts"):
-            for alert in (
-                each for each in getattr(news, topic) if (each.cause, each.effect) == (cause, effect)
-            ):
-                state = alert.kind if topic == "open" else state
-                event = {"open": "" if alert.raised else "muted", "alerts": alert.sentence}.get(topic, topic)
+            for alert in getattr(news, topic):
+                if (cause, effect) in [(alert.cause, alert.effect), (alert.effect, alert.cause)][
+                    : 2 - alert.directed
+                ]:
+                    state = alert.kind if topic == "open" else state
+                    event = {"open": "" if alert.raised else "muted", "alerts": alert.sentence}.get(
+                        topic, topic
+                    )
         state = "untested" if {cause, effect} & news.untested.keys() else state
+    point = {} if state == "untested" else point
     return {
         "as_of": run.as_of,
         "state": state,
         "lag": edge.get("lag"),
         "window": float(_signed(edge["strength"], edge["sign"])) if edge else None,
-        "latest": last(TABLES["trace"]).get("strength") if state != "untested" else None,
+        "latest": point.get("strength"),
+        "slope": point.get("slope"),
         "event": event,
     }
 

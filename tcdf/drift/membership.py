@@ -1,100 +1,147 @@
-"""Series that join and leave the baseline, and the making of a new one. None of it raises an alert."""
+"""Series that join and leave the baseline, and mechanisms due a refit. None of it raises an alert."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from tcdf.discovery.graph import Graph
-from tcdf.discovery.knowledge import Knowledge
-from tcdf.drift.baseline import Baseline
+from tcdf.drift.baseline import Baseline, Target, Watch
 from tcdf.drift.clock import ticks
-from tcdf.drift.learning import extended
-from tcdf.drift.mechanism import Mechanism
-from tcdf.drift.references import remeasured
-from tcdf.drift.signals import Signals
+from tcdf.drift.sweep import has_factors
+from tcdf.drift.window import Window
+from tcdf.mechanism.mechanism import Mechanism
+from tcdf.mechanism.stored import Mechanisms
 from tcdf.panel import Panel
 
-# Under a driver that all series share, every pair is listed. A series' strongest few stand for it.
-_PAIRS_A_SERIES = 2
 
-
-def joined(baseline: Baseline, signals: Signals, graph: Graph, knowledge: Knowledge) -> Baseline:
+def joined(baseline: Baseline, window: Window, graph: Graph) -> Baseline:
     """With the series that now have enough history, and tonight's edges to and from them."""
-    ready = signals.live & signals.settled if baseline.members else signals.live
-    joining = ready - baseline.members.keys()
-    members = baseline.members | dict.fromkeys(sorted(joining), signals.end)
-    retired = tuple(
-        (effect, term) for effect, term in baseline.retired if not {effect, term.shape.cause} & joining
-    )
-    present = members.keys() & signals.live
-    bare = (present & knowledge.targets) - baseline.mechanisms.keys()
+    assert graph.mechanisms is not None
+    early = window.prepared.seen[:, window.block <= window.blocks // 2].any(1) | (not baseline.members)
+    joining = {name for name in window.live - baseline.members.keys() if early[window.prepared.place(name)]}
+    members = baseline.members | dict.fromkeys(sorted(joining), window.end)
+    present = members.keys() & window.live
+    bare = (present & graph.mechanisms.keys()) - baseline.targets.keys()
     if not joining and not bare:
         return baseline
-    links = _links(graph, present)
-    touched = {}
-    for effect in sorted(present & knowledge.targets):
-        found = {effect: (1, "absent")} | links.get(effect, {})
-        if effect not in bare:
-            found = {cause: link for cause, link in found.items() if cause in joining}
-        if found:
-            mechanism = baseline.mechanisms.get(effect) or Mechanism(effect, {})
-            touched[effect] = extended(signals, mechanism, found, baseline.max_lag)
-    baseline = replace(baseline, members=members, retired=retired, mechanisms=baseline.mechanisms | touched)
-    return remeasured(baseline, signals, touched, knowledge)
-
-
-def _links(graph: Graph, present: Collection[str]) -> dict[str, dict[str, tuple[int, str]]]:
-    """For each effect, each cause's lag and role."""
-    pairs = graph.pairs.sort_values("strength", ascending=False, kind="stable")
-    ends = pd.Series(pairs[["first", "second"]].to_numpy().ravel())
-    pairs = pairs[ends.groupby(ends).cumcount().to_numpy().reshape(-1, 2).max(axis=1) < _PAIRS_A_SERIES]
-    rows = {(edge.cause, edge.effect): (edge.lag, "edge") for edge in graph.edges.itertuples()}
-    for pair in zip(pairs["first"], pairs["second"], strict=True):
-        # A pair is watched at one end, which must be one that no edge has taken.
-        free = [ends for ends in (pair, pair[::-1]) if ends not in rows]
-        rows |= zip(free, [(0, "pair"), (0, "mirror")], strict=False)
-    links: dict[str, dict[str, tuple[int, str]]] = {}
-    for (cause, effect), (lag, role) in rows.items():
-        if cause in present and effect in present:
-            links.setdefault(effect, {})[cause] = (int(lag), role)
-    return links
-
-
-def pruned(baseline: Baseline, signals: Signals, panel: Panel, knowledge: Knowledge) -> Baseline:
-    """With the series retired that have had no data for a whole window. Their edges stay on record."""
-    latest = np.where(np.isnan(panel.values), -(2**62), ticks(panel.times)).max(axis=1)
-    seen = dict(zip(panel.names, latest.tolist(), strict=True))
-    members = {name: max(last, seen.get(name, last)) for name, last in baseline.members.items()}
-    gone = {name for name, last in members.items() if last < signals.start}
-    retired = [
-        (effect, replace(term, change=None))
-        for cause, effect, term in baseline.terms()
-        if {cause, effect} & gone and term.role == "edge"
-    ]
-    kept = {effect: each for effect, each in baseline.mechanisms.items() if effect not in gone}
-    bereft = {
-        effect: replace(each, terms={cause: term for cause, term in each.terms.items() if cause not in gone})
-        for effect, each in kept.items()
-        if each.terms.keys() & gone and effect in signals.live
-    }
-    # A mechanism that cannot be measured tonight keeps its retired causes until it can.
-    waiting = {cause for effect, each in kept.items() if effect not in bereft for cause in each.terms} & gone
-    retired = [(effect, term) for effect, term in retired if effect in gone or effect in bereft]
-    members = {name: last for name, last in members.items() if name not in gone - waiting}
-    baseline = replace(
-        baseline, members=members, mechanisms=kept | bereft, retired=(*baseline.retired, *retired)
+    targets = {}
+    for effect, found in _watches(graph, present).items():
+        old = baseline.targets.get(effect) or Target(effect, {}, int(window.edges[0]))
+        new = {cause: watch for cause, watch in found.items() if effect in bare or cause in joining}
+        if new:
+            # A mechanism with an open change stays, and measures the newcomer as a straight line.
+            targets[effect] = replace(
+                old, watches=new | old.watches, fitted=old.fitted if old.is_changed else None
+            )
+    retired = tuple(
+        (effect, watch) for effect, watch in baseline.retired if joining.isdisjoint((effect, watch.cause))
     )
-    return remeasured(baseline, signals, bereft, knowledge)
+    return replace(baseline.with_targets(targets), members=members, retired=retired)
 
 
-def emptied(baseline: Baseline, fresh: Baseline, signals: Signals, knowledge: Knowledge) -> Baseline:
-    """`fresh`, with the mechanisms that tonight's graph cannot replace: those short of data, or changed."""
+def _watches(graph: Graph, present: Collection[str]) -> dict[str, dict[str, Watch]]:
+    """For each target, what tonight's graph gives it to watch."""
+    assert graph.mechanisms is not None
+    found = {name: {name: Watch(name, "level")} for name in graph.mechanisms if name in present}
+    for edge in graph.edges.itertuples():
+        if edge.effect in found and edge.cause in present:
+            role = "level" if edge.cause == edge.effect else "edge"
+            found[edge.effect][edge.cause] = Watch(
+                edge.cause, role, edge.lag, edge.sign, edge.strength, edge.slope
+            )
+    for effect, watches in found.items():
+        mechanism = graph.mechanisms[effect]
+        for cause in mechanism.causes:
+            if cause in present and cause not in watches:
+                watches[cause] = Watch(cause, "pair", *mechanism.effects[cause][:4])
+    return found
+
+
+def pruned(baseline: Baseline, window: Window, panel: Panel) -> Baseline:
+    """With the series retired that have had no data for a whole window. Their edges stay on record."""
+    order, seen = np.argsort(times := ticks(panel.times), kind="stable")[::-1], {}
+    for name, known in zip(panel.names, ~np.isnan(panel.values), strict=True):
+        if known.any():
+            seen[name] = int(times[order[known[order].argmax()]])
+    members = {name: max(last, seen.get(name, last)) for name, last in baseline.members.items()}
+    gone = {name for name, last in members.items() if last < window.times.min()}
+    retired = [
+        (effect, replace(watch, change=None, history=watch.history[:0]))
+        for effect, watch in baseline.watches()
+        if not gone.isdisjoint((effect, watch.cause))
+    ]
+    targets = {name: each for name, each in baseline.targets.items() if name not in gone}
+    for name, target in targets.items():
+        if not gone.isdisjoint(target.watches):
+            rest = target.without(*gone)
+            targets[name] = rest if rest.is_changed else replace(rest, fitted=None)
+    members = {name: last for name, last in members.items() if name not in gone}
+    return replace(baseline, members=members, targets=targets, retired=(*baseline.retired, *retired))
+
+
+def emptied(baseline: Baseline, fresh: Baseline, window: Window, targets: Collection[str]) -> Baseline:
+    """`fresh`, with the targets that tonight's graph cannot replace: those short of data, or changed."""
     kept = {
-        effect: mechanism
-        for effect, mechanism in baseline.mechanisms.items()
-        if not signals.live.issuperset(mechanism.terms)
-        or (effect in knowledge.targets and any(term.change for term in mechanism.terms.values()))
+        name: target
+        for name, target in baseline.targets.items()
+        if not window.live.issuperset(target.watches) or (name in targets and target.is_changed)
     }
-    return replace(fresh, mechanisms=kept, members=baseline.members)
+    if fresh.period != baseline.period:
+        kept = {name: forgetful(target) for name, target in kept.items()}
+    return replace(
+        fresh,
+        targets=kept,
+        mechanisms=baseline.mechanisms,
+        members=baseline.members,
+        rescalings=baseline.rescalings,
+    )
+
+
+def forgetful(target: Target) -> Target:
+    watches = {cause: replace(watch, history=watch.history[:0]) for cause, watch in target.watches.items()}
+    return replace(target, watches=watches)
+
+
+def due(baseline: Baseline, window: Window) -> list[str]:
+    """The targets to fit tonight: those with no mechanism and, once a window, all that have been quiet.
+
+    A refit keeps the causes and brings the clock up to date, which the seasons would otherwise leave behind.
+    """
+    length = window.end - int(window.times.min())
+    has_turned = (window.end - baseline.anchor) // length > (baseline.until - baseline.anchor) // length
+
+    def is_stale(target: Target) -> bool:
+        is_quiet = not target.is_changed and target.since <= window.edges[0]
+        return has_turned and is_quiet and window.live.issuperset(target.watches)
+
+    return [
+        name
+        for name, target in baseline.targets.items()
+        if name in window.live and (target.fitted is None or is_stale(target))
+    ]
+
+
+def with_mechanisms(
+    baseline: Baseline, fitted: Mapping[str, Mechanism], window: Window, tonight: Mechanisms
+) -> Baseline:
+    """With tonight's fits, and of older ones only as much as is still in use."""
+    fits = dict(baseline.mechanisms)
+    if fitted:
+        fits[window.end] = Mechanisms(
+            {**fits.get(window.end, {}), **fitted}, window.prepared.transform, tonight.factors
+        )
+    kept = {}
+    for key, each in fits.items():
+        used = {
+            name: each[name]
+            for name in each
+            if name in baseline.targets and baseline.targets[name].fitted == key
+        }
+        inputs = sorted({name for mechanism in used.values() for name in mechanism.inputs})
+        is_whole = any(map(has_factors, used.values())) or len(inputs) == len(each.transform.names)
+        if used:
+            kept[key] = replace(
+                each, by_target=used, transform=each.transform if is_whole else each.transform.select(inputs)
+            )
+    return replace(baseline, mechanisms=kept)

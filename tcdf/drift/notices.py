@@ -9,12 +9,15 @@ from tcdf.discovery.settings import DiscoverySettings
 from tcdf.wording import shown
 
 _RESHAPING = {*DiscoverySettings.model_fields, "source", "window"} - {"device"}
+# Settings that are lists of settings.
+_RECORDS = ("source", "drift.mute", "mute")
 
 
 @dataclass(frozen=True)
 class Notice:
     kind: str
-    """Of data: untested, recovered or retired. Of the set-up: config, code or baseline."""
+    """Of data: untested, recovered, retired, rescaled or repeating.
+    Of the set-up: config, code or baseline."""
     subject: str
     """The series, setting or package."""
     sentence: str
@@ -40,10 +43,14 @@ class Setup:
 
 def _differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, str, str]]:
     """A setting that only one side has came with another version. Mappings of users' names are values."""
-    if key == "source" and isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+    if key in _RECORDS and isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for one, other in zip(old, new, strict=True):
             yield from _differences(one, other, key)
-    elif isinstance(old, dict) and isinstance(new, dict) and "." not in key and key != "events":
+    elif (
+        isinstance(old, dict)
+        and isinstance(new, dict)
+        and (key in _RECORDS or ("." not in key and key != "events"))
+    ):
         for name in (name for name in new if name in old):
             yield from _differences(old[name], new[name], f"{key}.{name}".lstrip("."))
     elif old != new:

@@ -10,8 +10,7 @@ import pandas as pd
 from tcdf.discovery.graph import Graph
 from tcdf.drift.alerts import Alert
 from tcdf.drift.clock import tick
-from tcdf.drift.observation import LINK
-from tcdf.drift.result import Drift
+from tcdf.drift.result import LINK, Drift
 from tcdf.wording import shown
 
 Records = list[dict[str, Any]]
@@ -26,7 +25,7 @@ def explorer(drift: Drift, graph: Graph, links: Records, slices: Records) -> dic
 
     for row in _records(graph.edges[[*LINK, "lag", "sign", "strength", "p_value", "direction", "stability"]]):
         edge(row.pop("cause"), row.pop("effect")).update(lag=row["lag"], sign=row["sign"], tonight=row)
-    for row in _records(drift.links):
+    for row in _records(drift.links.query("role != 'level'").assign(profile=None, baseline_profile=None)):
         found = edge(row["cause"], row["effect"])
         found.update(
             row,
@@ -36,13 +35,13 @@ def explorer(drift: Drift, graph: Graph, links: Records, slices: Records) -> dic
         )
     for row in _records(drift.baseline[[*LINK, "lag", "sign", "state"]]):
         edge(row["cause"], row["effect"]).update(row)
-    for alert in drift.open:
+    for alert in (alert for alert in drift.open if alert.kind != "level"):
         edge(alert.cause, alert.effect).update(_alerted(alert, edges[alert.cause, alert.effect]))
     for row in links:
         edge(row["cause"], row["effect"]).update(tuning=row, slices=[])
     for row in slices:
         edge(row.pop("cause"), row.pop("effect"))["slices"].append(row)
-    trace = drift.trace.pivot(index=LINK, columns="time", values="strength")
+    trace = drift.trace.query("cause != effect").pivot(index=LINK, columns="time", values="strength")
     for (cause, effect), values in zip(trace.index, json.loads(trace.to_json(orient="values")), strict=True):
         if (cause, effect) in edges:
             edges[cause, effect]["trace"] = values

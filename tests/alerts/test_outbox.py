@@ -4,6 +4,7 @@ import email
 import email.policy
 import hashlib
 import json
+import shlex
 import socketserver
 import threading
 import time
@@ -20,12 +21,11 @@ from hypothesis import strategies as st
 from tcdf.alerts import message
 from tcdf.alerts.delivery import Message, send, send_trial
 from tcdf.alerts.outbox import Outbox
-from tcdf.drift.alerts import ranked
 from tcdf.drift.notices import Notice
 from tcdf.drift.result import News
 from tcdf.errors import TcdfError
 from tcdf.store.runs import Store
-from tests.drift.nights import graph_of
+from tests.drift.nights import discovered
 
 MARKUP = "<!channel> <b>*x*</b> [y](z)"
 
@@ -75,9 +75,11 @@ def serve():
 
 
 @pytest.fixture
-def publish(tmp_path):
+def publish(tmp_path, cut_frame):
     def publish(drift, inputs=""):
-        return Store(tmp_path).publish(graph_of("ab").files() | drift.files(), drift.as_of, inputs)
+        return Store(tmp_path).publish(
+            discovered(cut_frame, 0)[2].files() | drift.files(), drift.as_of, inputs
+        )
 
     return publish
 
@@ -140,18 +142,30 @@ def test_a_trial_names_each_address_that_failed_and_none_of_their_secrets(serve)
     assert "secret-token" not in str(error.value)
 
 
-def test_related_alerts_stand_together_and_notices_apart(cut):
-    (alert,) = cut[2].alerts
-    others = [replace(alert, cause=cause, effect=effect, downstream=()) for cause, effect in ("xy", "bc")]
+def test_each_incident_has_its_alerts_its_link_and_its_command_and_notices_stand_apart(cut):
+    (alert,), (incident,) = cut[2].alerts, cut[2].incidents
+    alerts = alert, replace(alert, cause="x", incident="2"), replace(alert, cause="y")
     notice = Notice("untested", MARKUP, f"{MARKUP} is stuck.")
-    news = replace(News.read(cut[2].files()), alerts=tuple(ranked([*others, alert])), data=(notice,))
-    lines = {heading: [line[:2] for line in lines] for heading, lines in message.sections(news).items()}
-    assert lines == {
-        "Related changes around b": ["#1", "#2"],
-        "Changed relationships": ["#3"],
-        "Data": ["<!"],
-    }
-    assert not set("<>*[]()") & set(message.markdown(message.compose(news)))
+    news = replace(
+        News.read(cut[2].files()),
+        alerts=alerts,
+        incidents=(incident, replace(incident, id="2")),
+        data=(notice,),
+    )
+    composed = message.compose(news, "report.html", "my graphs")
+    first, second, data, _ = composed.paragraphs
+    assert [each.count("\n- ") for each in (first, second, data)] == [2, 1, 1]
+    assert composed.link == f"report.html#incident={incident.id}"
+    assert "report.html#incident=2" in second
+    assert shlex.split(first.splitlines()[-1])[-4:] == ["tcdf", "accept", "my graphs", incident.id]
+    assert not set("<>*[]()") & set(message.markdown(composed))
+
+
+def test_people_hear_of_a_recovery_once_the_whole_incident_is_over(cut):
+    news = replace(News.read(cut[3].files()), reverted=(replace(cut[2].alerts[0], recovered=cut[3].as_of),))
+    assert message.items(news) == {}
+    over = message.compose(replace(news, incidents=()))
+    assert "a → b recovered at about 2026-01-11 00:00 UTC" in over.paragraphs[0]
 
 
 LONG = Message(

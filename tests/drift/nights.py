@@ -1,22 +1,24 @@
-"""A small planted system, and its nights compared with a baseline that starts from the true graph."""
+"""A small planted system, and its nights: each is prepared, discovered and compared as the flow does it."""
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from tcdf.discovery.graph import Graph
+from tcdf.discovery.pipeline import find_graph, prepare
+from tcdf.discovery.settings import DiscoverySettings
 from tcdf.drift.comparison import Context, compare
 from tcdf.drift.result import Drift
 from tcdf.panel import Panel
 from tcdf.planted import Link, System, as_metrics
+from tcdf.quality.rules import quarantine
 
 DAY, WINDOW = 288, 7
 START = pd.Timestamp("2026-01-01", tz="UTC")
 MEMORY = {"a": 0.5, "b": 0.3, "c": 0.4, "d": 0.2, "e": 0.6}
 LINKS = (Link("a", "b", 2, 0.6), Link("b", "c", 1, 0.6), Link("a", "d", 1, 0.5), Link("c", "d", 3, -0.5))
-CHANGE = int((WINDOW + 1.3) * DAY)
+CHANGE = int((WINDOW + 1.125) * DAY)
 """The row of a planted change: early on the day that ends with night 2."""
+_GRAPHS = {}
 
 
 def night(number):
@@ -35,31 +37,32 @@ def metrics(links=LINKS, nights=4, seed=1, edit=lambda frame: frame):
     return as_metrics(edit(series), seed)
 
 
-def graph_of(series, links=LINKS, set_aside=None, pairs=(), step=pd.Timedelta("5min")):  # noqa: B008
-    set_aside = set_aside or {}
-    rows = [(link.cause, link.effect, link.lag, int(np.sign(link.weight))) for link in links]
-    rows += [(name, name, 1, 1) for name in series]
-    rows = [row for row in rows if {*row[:2]} <= set(series) - set_aside.keys()]
-    edges = pd.DataFrame(rows, columns=["cause", "effect", "lag", "sign"])
-    edges = edges.assign(lag_time=edges["lag"] * pd.Series(step, edges.index, "timedelta64[ns]"))
-    edges = edges.assign(strength=0.4, p_value=1e-9, direction=1.0, stability=1.0)
-    pairs = pd.DataFrame([(*pair, 0.4) for pair in pairs], columns=["first", "second", "strength"])
-    return Graph(edges, pairs, pd.DataFrame(), tuple(series), set_aside, "default", 4, step)
-
-
-def one_night(frame, number, previous, graph=None, **context):
-    """The previous result goes through its stored form, as in the flow."""
+def discovered(frame, number, broken=None, **discovery):
+    """A night's panel, plan and graph. `broken` quarantines more series."""
     times = frame.index.get_level_values(-1)
     window = frame[(times >= night(number - WINDOW)) & (times < night(number))].dropna(axis=1, how="all")
+    panel = Panel.from_frame(window)
+    key = panel.fingerprint(), repr((broken, discovery))
+    if key not in _GRAPHS:
+        plan = prepare(
+            panel, DiscoverySettings.of({"max_lag": 4} | discovery), quarantine(panel) | (broken or {})
+        )
+        _GRAPHS[key] = plan, find_graph(plan)
+    return panel, *_GRAPHS[key]
+
+
+def one_night(frame, number, previous, broken=None, discovery=None, **context):
+    """The previous result goes through its stored form, as in the flow."""
     previous = previous and Drift.from_files(previous.files())
-    graph = graph or graph_of(window.columns)
-    return compare(Panel.from_frame(window), graph, previous, Context(night(number), **context))
+    return compare(
+        *discovered(frame, number, broken, **discovery or {}), previous, Context(night(number), **context)
+    )
 
 
-def replayed(frame, nights=range(5), graph=None, previous=None, **context):
+def replayed(frame, nights=range(5), previous=None, **context):
     results = {}
     for number in nights:
-        results[number] = previous = one_night(frame, number, previous, graph, **context)
+        results[number] = previous = one_night(frame, number, previous, **context)
     return results
 
 
@@ -69,6 +72,10 @@ def told(results):
         for number, drift in results.items()
         for alert in drift.alerts
     ]
+
+
+def notices(results):
+    return [(notice.kind, notice.subject) for drift in results.values() for notice in drift.data]
 
 
 def edges_of(drift):

@@ -1,5 +1,6 @@
 """The life of an alert, and what happens to the baseline when series, settings and nights come and go."""
 
+import pickle
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,14 +10,14 @@ import pandas as pd
 from tcdf.drift.decisions import Decisions
 from tcdf.drift.notices import Setup
 from tcdf.drift.settings import DriftSettings, Mute
-from tcdf.planted import Link
+from tcdf.drift.thresholds import MEMORY
 from tests.drift.nights import (
     CHANGE,
     DAY,
     LINKS,
+    WINDOW,
     changed,
     edges_of,
-    graph_of,
     metrics,
     night,
     one_night,
@@ -29,32 +30,33 @@ CUT = ("vanished", "a", "b")
 
 
 def test_an_alert_stays_open_after_its_change_has_left_the_window(cut_frame, cut):
-    later = replayed(cut_frame, [6, 9, 10], graph_of(cut_frame.columns, LINKS[1:]), cut[3])
+    later = replayed(cut_frame, [6, 9, 10], cut[3])
     assert told(cut | later) == [(2, *CUT)]
     assert [alert.raised for alert in later[10].open] == [night(2)]
     assert state_of(later[10], "a", "b") == "vanished"
     assert cut[2].alerts[0].downstream == ("c", "d")
     trace = later[10].trace.query("cause == 'a' and effect == 'b'")["strength"].to_numpy()
-    assert len(trace) == 2 * 17
-    assert trace[:16].min() > 0.3
-    assert abs(trace[17:]).max() < 0.25
+    assert len(trace) == 17
+    assert trace[:8].min() > 0.3
+    assert abs(trace[9:]).max() < 0.25
 
 
 def test_a_change_that_reverts_closes_without_a_second_alert():
     results = replayed(metrics(changed(weight=0, until=CHANGE + 2 * DAY), nights=7), [0, 3, 5, 6, 7])
     assert told(results) == [(3, *CUT)]
     assert [len(drift.reverted) for drift in results.values()] == [0, 0, 1, 0, 0]
-    assert results[7].open == ()
+    assert results[7].open == results[7].incidents == ()
+    assert abs(results[5].reverted[0].recovered - (night(3) + timedelta(hours=3))) < timedelta(hours=7)
 
 
 def test_an_accepted_change_is_the_baseline_and_undoing_it_is_news():
-    frame = metrics(changed(weight=0, until=CHANGE + 4 * DAY), nights=7)
+    frame = metrics(changed(weight=0, until=CHANGE + 6 * DAY), nights=9)
     before = replayed(frame, [0, 3])
-    after = replayed(frame, [4, 5, 7], previous=before[3], decisions=Decisions(before[3].accepting()))
+    after = replayed(frame, [4, 5, 9], previous=before[3], decisions=Decisions(before[3].accepting()))
     assert [len(drift.accepted) for drift in after.values()] == [1, 0, 0]
     assert (after[4].open, after[4].reverted) == ((), ())
     assert ("a", "b") not in edges_of(after[4])
-    assert told(after) == [(7, "appeared", "a", "b")]
+    assert told(after) == [(9, "appeared", "a", "b")]
 
 
 def test_an_accepted_lag_is_the_baselines_lag():
@@ -92,8 +94,7 @@ def test_a_quarantined_series_is_one_data_notice_and_its_edges_stand():
     frame = metrics()
     first = one_night(frame, 0, None)
     # Without b, discovery takes a for a cause of c.
-    broken = graph_of(frame.columns, [*LINKS, Link("a", "c", 3, 0.3)], set_aside={"b": "It is stuck."})
-    results = replayed(frame, [1, 2], broken, first)
+    results = replayed(frame, [1, 2], first, broken={"b": "It is stuck."})
     results[3] = one_night(frame, 3, results[2])
     assert told(results) == []
     assert [[notice.kind for notice in drift.data] for drift in results.values()] == [
@@ -107,7 +108,7 @@ def test_a_quarantined_series_is_one_data_notice_and_its_edges_stand():
 
 def test_a_change_is_seen_while_another_cause_is_quarantined():
     frame = metrics(changed([LINKS[2], *LINKS[:2], LINKS[3]], weight=0))
-    drift = one_night(frame, 3, one_night(frame, 0, None), graph_of(frame.columns, set_aside={"c": "stuck"}))
+    drift = one_night(frame, 3, one_night(frame, 0, None), {"c": "stuck"})
     assert told({3: drift}) == [(3, "vanished", "a", "d")]
 
 
@@ -115,11 +116,8 @@ def test_a_renamed_series_retires_and_joins_with_no_alert():
     frame = metrics(nights=11)
     late = np.arange(len(frame)) >= CHANGE
     frame = frame.assign(b=frame["b"].mask(late), b2=frame["b"].where(late))
-    links = [*LINKS, Link("a", "b2", 2, 0.6), Link("b2", "c", 1, 0.6)]
-    results, drift = {}, None
-    for number in (0, 2, 4, 6, 8, 9, 11):
-        series = frame[night(number - 7) : night(number)].dropna(axis=1, how="all").columns
-        results[number] = drift = one_night(frame, number, drift, graph_of(series, links))
+    results = replayed(frame, (0, 2, 4, 6, 8, 9, 11))
+    drift = results[11]
     assert told(results) == []
     assert [name for each in results.values() for name in each.joined] == ["b2"]
     assert [notice.kind for each in results.values() for notice in each.data] == ["untested", "retired"]
@@ -129,13 +127,13 @@ def test_a_renamed_series_retires_and_joins_with_no_alert():
 def test_a_new_setting_is_a_config_notice_and_a_new_baseline_that_keeps_open_alerts(cut_frame):
     old, new = (Setup({"max_lag": lag, "window": "7d"}, {"tcdf": "1"}) for lag in (4, 5))
     before = replayed(cut_frame, [0, 2], setup=old)
-    drift = one_night(cut_frame, 3, before[2], graph_of(cut_frame.columns, LINKS[1:3]), setup=new)
+    drift = one_night(cut_frame, 3, before[2], discovery={"forbidden": ["* -> d"]}, setup=new)
     assert [(notice.kind, notice.subject) for notice in drift.config] == [
         ("config", "max_lag"),
         ("baseline", "baseline"),
     ]
     assert (drift.alerts, drift.data, len(drift.open)) == ((), (), 1)
-    assert edges_of(before[0]).keys() - edges_of(drift).keys() == {("c", "d")}
+    assert edges_of(before[0]).keys() - edges_of(drift).keys() == {("a", "d"), ("c", "d")}
 
 
 def test_a_new_version_is_no_news_and_hides_no_change(cut_frame):
@@ -156,13 +154,13 @@ def test_another_lake_with_another_past_is_no_change_of_a_relationship():
 
 def test_a_new_step_or_a_request_makes_a_new_baseline(cut_frame, cut):
     hourly = cut_frame.resample("1h").mean()
-    drift = one_night(hourly, 4, cut[3], graph_of(hourly.columns, step=pd.Timedelta("1h")))
+    drift = one_night(hourly, 4, cut[3])
     assert (drift.open, drift.reverted, drift.config[0].kind) == ((), (), "baseline")
     asked = replayed(
         cut_frame,
         [1, 2],
-        graph_of(cut_frame.columns, LINKS[:2]),
         cut[0],
+        discovery={"forbidden": ["* -> d"]},
         decisions=Decisions(rebuilds=(night(0),)),
     )
     assert [len(each.config) for each in asked.values()] == [1, 0]
@@ -171,7 +169,7 @@ def test_a_new_step_or_a_request_makes_a_new_baseline(cut_frame, cut):
 
 def test_a_window_too_short_to_test_says_so():
     drift = one_night(metrics()[-4 * DAY - 30 :], 0, None)
-    assert "48 steps" in drift.data[0].sentence
+    assert "144 steps" in drift.data[0].sentence
 
 
 def test_a_baseline_of_one_day_is_replaced_and_not_tested_against(cut_frame):
@@ -180,7 +178,46 @@ def test_a_baseline_of_one_day_is_replaced_and_not_tested_against(cut_frame):
     assert "more history" in results[0].config[0].sentence
 
 
-def test_an_outage_that_reads_as_zero_in_every_series_is_no_change():
-    frame = metrics()
-    frame.iloc[CHANGE : CHANGE + 30] = 0
-    assert told(replayed(frame)) == []
+def test_later_evidence_joins_its_incident_and_is_not_told():
+    links = [*changed(weight=0)[:3], LINKS[2], replace(LINKS[3], rows=(0, CHANGE + DAY // 2))]
+    results = replayed(metrics(links), [0, 2, 3, 4])
+    assert told(results) == [(2, *CUT)]
+    (first,), (later,) = results[2].incidents, results[4].incidents
+    assert (later.id, later.origin, later.raised, later.series) == (
+        first.id,
+        "b",
+        night(2),
+        ("b", "a", "d", "c"),
+    )
+    assert len(results[4].alerts_of(later)) == 2
+
+
+def test_an_incident_is_accepted_and_muted_by_its_id(cut_frame, cut):
+    (incident,) = cut[2].incidents
+    drift = one_night(cut_frame, 3, cut[2], decisions=Decisions(cut[2].accepting(incident.id)))
+    assert (drift.open, drift.accepted) == ((), cut[2].open)
+    rerun = one_night(cut_frame, 2, cut[1], decisions=Decisions(mutes=(Mute(incident=incident.id),)))
+    assert (rerun.alerts, [each.raised for each in rerun.incidents]) == ((), [None])
+
+
+def test_batches_in_any_order_give_the_same_night(cut_frame, cut):
+    def scattered(work, sweep, names):
+        return [
+            pickle.loads(pickle.dumps(work(pickle.loads(pickle.dumps(sweep)), [name])))
+            for name in names[::-1]
+        ]
+
+    drift = one_night(cut_frame, 2, cut[1], fan=scattered)
+    assert drift.digest() == cut[2].digest()
+    pd.testing.assert_frame_equal(drift.trace, cut[2].trace)
+
+
+def test_the_state_stays_bounded_and_a_refit_loses_no_change():
+    late = (WINDOW + 23) * DAY
+    frame = metrics([replace(LINKS[0], rows=(0, late)), *LINKS[1:]], nights=25)
+    results = replayed(frame, [0, 4, 8, 12, 16, 20, 23, 25])
+    assert told(results) == [(25, *CUT)]
+    baseline = results[23].state.baseline
+    assert len(baseline.mechanisms) == 1
+    assert WINDOW < len(baseline.targets["b"].watches["a"].history) <= MEMORY
+    assert edges_of(results[23]) == edges_of(results[0])

@@ -1,5 +1,5 @@
 from tcdf.drift.notices import Setup, reshapes
-from tests.drift.nights import graph_of, metrics, one_night
+from tests.drift.nights import metrics, one_night
 
 
 def test_each_changed_setting_is_named_with_its_values():
@@ -19,5 +19,10 @@ def test_each_changed_setting_is_named_with_its_values():
 
 def test_a_series_that_is_broken_from_the_start_is_told_of():
     frame = metrics(nights=0)[-600:]
-    drift = one_night(frame, 0, None, graph_of(frame.columns, set_aside={"e": "stuck"}))
+    drift = one_night(frame, 0, None, {"e": "stuck"})
     assert [notice.sentence for notice in drift.data] == ["e is left out of the baseline (stuck)."]
+
+
+def test_a_key_that_an_upgrade_adds_to_a_mute_is_no_change():
+    before, after = (Setup({"drift": {"mute": [{"cause": "a"} | more]}}) for more in ({}, {"incident": None}))
+    assert after.notices(before) == []

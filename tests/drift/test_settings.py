@@ -15,9 +15,10 @@ def test_a_mutes_last_date_is_included_and_read_in_the_configs_zone():
 
 
 def test_a_name_that_reads_as_a_pattern_matches_itself():
-    assert Mute(cause="cpu[0]").names("cpu[0]", "load")
-    assert Mute(cause="db_*", effect="load").names("db_reads", "load")
-    assert not Mute(cause="db_*", effect="load").names("db_reads", "heat")
+    assert Mute(cause="cpu[0]").covers("cpu[0]", "load", "id", directed=True)
+    assert Mute(cause="db_*", effect="load").covers("db_reads", "load", "id", directed=True)
+    assert not Mute(cause="db_*", effect="load").covers("db_reads", "heat", "id", directed=True)
+    assert Mute(cause="db_*", effect="load").covers("load", "db_reads", "id", directed=False)
 
 
 @pytest.mark.parametrize(

@@ -53,3 +53,17 @@ def test_a_flip_in_hourly_data_is_not_first_told_as_vanished():
         frame = as_metrics(System({"a": 0.3, "b": 0.3}, links).simulate(100 * 24, seed), seed, step="1h")
         nights = tcdf.replay(frame, window="90d", every="1d", max_lag=2)
         assert [alert.kind for night in nights for alert in night.alerts] == ["sign"]
+
+
+def test_long_rows_and_events_go_in_as_they_do_to_discover(cut_frame):
+    rows = cut_frame[: (WINDOW + 3) * DAY].melt(var_name="metric", ignore_index=False).reset_index()
+    options = {
+        "series": "metric",
+        "exclude": "e",
+        "events": {"sale": ["2026-01-05"]},
+        "timezone": "Europe/Rome",
+    }
+    first, later = tcdf.replay(rows, "7d", "3d", max_lag=4, **options)
+    assert first.series == ("a", "b", "c", "d", "sale")
+    assert later.alerts[0].sentence.endswith("CET.")
+    assert tcdf.watch(rows, max_lag=4, end="2026-01-07", **options).series == first.series

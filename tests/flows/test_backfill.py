@@ -1,6 +1,8 @@
 """A week of an on-call engineer, through the commands, on a real Prefect server and Dask cluster."""
 
 import json
+import re
+import shlex
 
 import duckdb
 import pandas as pd
@@ -61,7 +63,9 @@ def test_a_change_is_told_once_followed_and_accepted(config, webhook, tmp_path):
     assert "Open in the second only (vanished)" in tcdf("diff", config, "2026-01-08", "2026-01-11")
     assert "have the same edges" in tcdf("diff", *(tmp_path / "graphs/runs" / run for run in (late, again)))
     assert "Open are: 'a' -> 'b'" in tcdf("accept", config, "b", "c", status=1)
-    assert "Accepted: a no longer drives b" in tcdf("accept", config, "a", "b")
+    pasted = re.search("tcdf accept .*", webhook.received[0]["message"])[0]
+    assert "Accepted: a no longer drives b" in tcdf(*shlex.split(pasted)[1:])
+    assert "Accepted, from the next run on: a no longer" in tcdf("status", config, "--grace", "9999d")
     assert "no new alert" in tcdf("backfill", config, "--from", "2026-01-12", "--to", "2026-01-12")
     baseline = pd.read_parquet(store.latest().folder.uri + "/baseline.parquet")
     assert baseline.query("cause == 'a' and effect == 'b'").empty
@@ -84,5 +88,7 @@ def test_a_backfill_goes_on_past_a_night_without_data_and_heeds_a_mute(config, w
     news = News.read(Store(tmp_path / "graphs").latest())
     assert (news.alerts, [alert.raised for alert in news.open]) == ((), [None])
     assert not any("relationship" in message["title"] for message in webhook.received)
+    assert f"2. Incident {news.incidents[0].id}" in tcdf("mute", config, news.incidents[0].id)
+    tcdf("mute", config, "--remove", 2)
     assert "No series of the latest run matches 'aa'" in tcdf("mute", config, "aa", status=1)
     assert "Nothing is muted" in tcdf("mute", config, "--remove", 1)

@@ -5,13 +5,14 @@ import click
 
 @click.command()
 @click.argument("place", metavar="CONFIG")
-@click.argument("cause", required=False)
-@click.argument("effect", required=False)
+@click.argument("cause", required=False, metavar="[INCIDENT | CAUSE")
+@click.argument("effect", required=False, metavar="EFFECT]")
 @click.option("--rebuild", is_flag=True, help="Also make the whole baseline anew, from the next run's graph.")
 def command(place: str, cause: str | None, effect: str | None, rebuild: bool) -> None:
     """Accept open changes as the new baseline, from the next run on.
 
-    CAUSE and EFFECT are names or patterns. Without them, every open change is accepted.
+    Give an incident's id, or a CAUSE and an EFFECT: names or patterns, in either order for an undirected
+    pair. With neither, every open change is accepted. CONFIG may also be the store.
     """
     from tcdf.alerts.decisions import edit_decisions
     from tcdf.drift.result import News

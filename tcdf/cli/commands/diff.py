@@ -10,16 +10,18 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("places", nargs=-1, required=True, metavar="CONFIG [FIRST [SECOND]] | RUN RUN")
+@click.option("--all", "everything", is_flag=True, help="Also list the differences that no alert bears out.")
 @json_option
-def command(places: tuple[str, ...], as_json: bool) -> None:
+def command(places: tuple[str, ...], everything: bool, as_json: bool) -> None:
     """Compare two runs' edges, baselines, alerts and settings.
 
     Give two runs' folders; or a config or store, and two dates or run ids. SECOND is by default the
     latest run, and FIRST the one before it.
     """
     from tcdf.drift.clock import spoken
-    from tcdf.drift.history import baseline_differences, edge_differences, other_differences
+    from tcdf.drift.history import UNREMARKABLE, baseline_differences, edge_differences, other_differences
     from tcdf.drift.result import NEWS
+    from tcdf.wording import counted
 
     runs = _runs(*places) if len(places) <= 3 else None
     if runs is None:
@@ -34,11 +36,17 @@ def command(places: tuple[str, ...], as_json: bool) -> None:
         click.echo(f"{name}: {run.uri}, as of {spoken(run.as_of)}")
     for line in notes:
         click.echo(line)
-    for what, table in {"The windows' graphs": edges, "The baselines": baselines}.items():
-        if table is not None:
-            click.echo(f"\n{what} {'differ:' if len(table) else 'have the same edges.'}")
-            if len(table):
-                print_table(table)
+    shown = edges if everything else edges[~edges["verdict"].isin(UNREMARKABLE)]
+    for what, table in {"The windows' graphs": shown, "The baselines": baselines}.items():
+        if table is not None and len(table):
+            click.echo(f"\n{what} differ:")
+            print_table(table)
+        elif table is not None and (table is baselines or edges.empty):
+            click.echo(f"{what} have the same edges.")
+    if rest := len(edges) - len(shown):
+        click.echo(
+            f"The windows' graphs also differ in {counted(rest, 'edge')} with no alert. --all lists them."
+        )
 
 
 def _runs(place: str, *others: str) -> "tuple[Run, Run]":

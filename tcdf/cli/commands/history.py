@@ -12,8 +12,8 @@ from tcdf.cli.terminal import json_option, print_json, print_table
 def command(place: str, cause: str, effect: str, last: int | None, as_json: bool) -> None:
     """Follow one edge through every run. CONFIG may also be the store.
 
-    `lag` and `window` are the edge as that night's graph has it, and `latest` is its strength in the
-    newest fourteenth of the window.
+    `lag` and `window` are the edge as that night's graph has it, and `latest` and `slope` are its strength
+    and slope in the last period. The ends of an undirected pair may come in either order.
     """
     from itertools import islice
 

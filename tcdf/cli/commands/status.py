@@ -14,6 +14,7 @@ def command(config_path: str, grace: str, as_json: bool) -> None:
     """
     from datetime import timedelta
 
+    from tcdf.alerts.decisions import read_decisions
     from tcdf.alerts.outbox import Outbox
     from tcdf.cli.summary import summary
     from tcdf.config import load_config
@@ -33,14 +34,20 @@ def command(config_path: str, grace: str, as_json: bool) -> None:
     scheduled = "schedule" in config.model_fields_set
     due = config.next_run(run.as_of) if scheduled else run.as_of + timedelta(days=1)
     stale = config.moment(None) - due > allowance
+    pending = news.pending_in(read_decisions(store))
     if as_json:
         facts = {"run": run.id, "as_of": run.as_of, "report": run.report_link(config.report_url)}
-        print_json(facts | {"stale": stale, "next_run": due, "undelivered": waiting, "drift": news})
+        print_json(
+            facts
+            | {"stale": stale, "next_run": due, "undelivered": waiting, "accepted": pending, "drift": news}
+        )
     else:
         click.echo(summary(run))
         for alert in news.open:
-            if alert.raised not in (None, news.as_of):
-                click.echo(f"Still open, {alert.kind}: {alert.sentence}")
+            if alert in pending:
+                click.echo(f"Accepted, from the next run on: {alert.sentence}")
+            elif alert.raised not in (None, news.as_of):
+                click.echo(f"Still open, {alert.kind}: {alert.sentence} (incident {alert.incident})")
         if waiting:
             click.echo(f"Not delivered yet: {counted(waiting, 'message')}. Try `tcdf check --notify`.")
         if not stale:

@@ -1,0 +1,70 @@
+"""A figure held against its own earlier periods: where it usually stands, and how far it swings by itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tcdf.drift.baseline import Figures
+from tcdf.drift.thresholds import FEWEST_PERIODS, FILTER_VARIANCE, WINSOR
+from tcdf.preprocessing.arrays import Array
+
+# The median absolute deviation of a normal, in standard deviations.
+_MEDIAN_DEVIATION = 0.6745
+# This many links give a quartile of theirs to within a few percent.
+_SAMPLED = 500
+
+
+def tamed(deviations: Array) -> Array:
+    limit = WINSOR * np.median(np.abs(deviations)) / _MEDIAN_DEVIATION
+    return deviations.clip(-limit, limit) if limit else deviations
+
+
+@dataclass(frozen=True)
+class Usual:
+    """A random-effects model of a figure: each period has its sampling error and a swing of its own."""
+
+    centre: float
+    sampling: float
+    """A period's sampling variance."""
+    swing: float
+    """The variance between periods that sampling does not account for."""
+    periods: int
+    """How many the centre rests on."""
+
+    @classmethod
+    def of(cls, values: Array, errors: Array, epochs: NDArray[np.int64]) -> Self:
+        """From earlier periods. The centre is that of the last epoch, and every epoch shows the swing."""
+        medians = {epoch: np.median(values[epochs == epoch]) for epoch in set(epochs.tolist())}
+        deviations, last = tamed(values - [medians[epoch] for epoch in epochs.tolist()]), epochs == epochs[-1]
+        freedom, sampling = max(len(values) - len(medians), 1), float(np.median(errors**2)) + 1e-300
+        excess = deviations @ deviations / freedom / sampling - 1
+        # James and Stein's shrinkage, so that a steady link does not lose power to a chance excess.
+        swing = sampling * max(excess - 4 / freedom / excess, 0) if excess > 0 else 0.0
+        return cls(float(medians[epochs[-1]] + deviations[last].mean()), sampling, swing, int(last.sum()))
+
+    def spread(self, error: float, periods: float) -> float:
+        """Of the difference between the centre and a span of so many periods, with that standard error.
+
+        Half of a swing is taken to last, because real links stay off their centre for days on end.
+        """
+        swing = self.swing * max((1 + 1 / periods) / 2, 1 / periods)
+        return float(np.sqrt(error**2 + swing + (self.sampling + self.swing) / self.periods))
+
+
+def beyond(value: float, earlier: Array) -> float:
+    """By how much a value lies above, or below, all the earlier ones."""
+    known = earlier[~np.isnan(earlier)]
+    return float(value - np.clip(value, known.min(), known.max())) if len(known) and value == value else 0.0
+
+
+def typical_swing(histories: Sequence[Figures]) -> float:
+    """The upper quartile of the variances by which links' strengths swing, on Fisher's scale."""
+    known = [history for history in histories if len(history) > FEWEST_PERIODS]
+    swings = [
+        Usual.of(np.arctanh(each["strength"]), np.sqrt(FILTER_VARIANCE / each["rows"]), each["epoch"]).swing
+        for each in known[:: len(known) // _SAMPLED + 1]
+    ]
+    return float(np.quantile(swings, 0.75)) if swings else 0.0

@@ -1,0 +1,212 @@
+"""From findings to changes: each one's kind and size, and how the open ones go on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tcdf.drift.alerts import Reading
+from tcdf.drift.baseline import Change, Target, Watch
+from tcdf.drift.examination import Examination
+from tcdf.drift.levels import mean
+from tcdf.drift.links import TESTS, Finding, LinkTest
+from tcdf.drift.measurement import Measurement, measured, moved
+from tcdf.drift.thresholds import BLOCKS, PLAIN, THIRD
+from tcdf.drift.window import high_passed
+from tcdf.mechanism.fitting import fit_mechanism
+from tcdf.preprocessing.arrays import Array
+
+
+def proven(examination: Examination, findings: list[Finding]) -> list[Finding]:
+    """For each cause, the surest finding that passes. A slope that explains a new level replaces it."""
+    scores, name = examination.thresholds.scores, examination.target.name
+    passing = [each for each in findings if each.score >= scores[TESTS[each.measure]]]
+    surest = {each.cause: each for each in sorted(passing, key=lambda each: each.score)}
+    if level := surest.pop(name, None):
+        if not surest:
+            slopes = [each for each in findings if TESTS[each.measure] != "level" and each.score >= PLAIN]
+            surest = {each.cause: each for each in sorted(slopes, key=lambda each: each.score)[-1:]}
+        # A level dates a change more closely than a slope does.
+        near = {cause: each for cause, each in surest.items() if abs(each.onset - level.onset) <= BLOCKS}
+        surest |= {cause: each._replace(onset=level.onset) for cause, each in near.items()} or {name: level}
+    return list(surest.values())
+
+
+def opened(examination: Examination, target: Target, finding: Finding, max_lag: int) -> Target:
+    """The target with a finding as an open change."""
+    window, watch, levels = examination.window, target.watches[finding.cause], examination.levels
+    onset = (
+        int(window.edges[finding.onset]) if finding.onset else min(examination.until, int(window.edges[0]))
+    )
+    excess = float(np.nan_to_num(levels.step_at(finding.onset, levels.residual)))
+    if finding.measure == "level":
+        now = float(mean(levels.series[0, finding.onset :]))
+        before = Reading(0, None, level=now - float(levels.step_at(finding.onset, levels.series[0])))
+        kind, after, excess = "level", Reading(0, None, level=now), float(finding.now - finding.usual)
+    else:
+        test = examination.links[watch.cause]
+        if not watch.change:
+            watch = replace(watch, gain=test.usual("gain", finding.onset).centre)  # type: ignore[union-attr]
+        before = _baseline(examination, watch, test.usual("strength", finding.onset).centre)  # type: ignore[union-attr]
+        kind, after = _kind(examination, watch, finding, max_lag)
+        excess *= bool(examination.level and abs(excess) >= examination.level.least)
+    rows = int(examination.columns.usable[window.block >= finding.onset].sum())
+    change = Change(
+        kind,
+        onset,
+        finding.measure,
+        float(finding.usual),
+        float(finding.now),
+        before,
+        after,
+        float(finding.score),
+        rows,
+        excess,
+    )
+    if old := watch.change:
+        usual = old.usual if old.measure == change.measure else change.usual
+        change = replace(change, before=old.before, usual=usual, excess=old.excess + excess)
+    return replace(target.with_watch(replace(watch, change=change)), since=max(target.since, onset))
+
+
+def _orientation(examination: Examination, watch: Watch) -> int:
+    """A contribution rises with its effect, whatever the link's sign."""
+    effect = examination.mechanism.effects.get(watch.cause)
+    return (effect.sign or 1) if effect else 1
+
+
+def _slope(watch: Watch) -> float | None:
+    """None where the lasting slope says nothing of the link, as of a product or a response to changes."""
+    return watch.slope if watch.slope * watch.sign > 0 else None
+
+
+def _baseline(examination: Examination, watch: Watch, strength: float) -> Reading:
+    strength = round(strength * _orientation(examination, watch), 3)
+    return (
+        Reading(strength, None)
+        if watch.role == "absent"
+        else Reading(strength, watch.lag, _slope(watch), gain=1)
+    )
+
+
+def reading(examination: Examination, watch: Watch, onset: int) -> Reading:
+    """A link since an onset."""
+    figures, slope = examination.links[watch.cause].spans[onset], _slope(watch)
+    strength = round(float(figures["strength"]) * _orientation(examination, watch), 3)
+    if watch.cause not in examination.mechanism.causes or not abs(watch.gain) > 0:
+        return Reading(strength, watch.lag)
+    gain = float(measured(figures, "gain")[0] / watch.gain)
+    return Reading(strength, watch.lag, slope and slope * gain, gain=round(gain, 3))
+
+
+def _kind(examination: Examination, watch: Watch, finding: Finding, max_lag: int) -> tuple[str, Reading]:
+    test, after = examination.links[watch.cause], reading(examination, watch, finding.onset)
+    if finding.measure == "strength":
+        kind = "appeared" if watch.role == "absent" else "strength"
+        return kind, replace(after, slope=_fitted_slope(examination, watch, finding.onset), gain=None)
+    share = (
+        finding.now / finding.usual if finding.measure == "correlation" or after.gain is None else after.gain
+    )
+    if share < 1 and (lagged := _other_lag(examination, test, finding.onset, max_lag)):
+        return "lag", replace(after, lag=lagged[0], strength=lagged[1], slope=_slope(watch), gain=None)
+    is_plain = abs(finding.now) > (PLAIN + 1) * measured(test.spans[finding.onset], finding.measure)[1]
+    if share < -THIRD and is_plain:
+        return "sign", after
+    if share < THIRD or not is_plain:
+        return "vanished", replace(after, lag=None, slope=0.0 if after.slope is not None else None)
+    return "strength", after
+
+
+def _likeliest_lag(examination: Examination, watch: Watch, onset: int, max_lag: int) -> tuple[int, Array]:
+    """The other lag at which a cause best explains what is left since an onset, and its column there."""
+    window, columns = examination.window, examination.columns
+    lags = [lag for lag in range(max(max_lag, watch.lag, 1) + 1) if lag != watch.lag]
+    shifted = np.array([moved(columns.contributions[watch.cause], lag - watch.lag, window) for lag in lags])
+    residual = examination.measurement.residual(onset, window.blocks) * (window.block >= onset)
+    best = int((high_passed(shifted, columns.usable) @ residual * (-1 if watch.gain < 0 else 1)).argmax())
+    return lags[best], shifted[best]
+
+
+def with_lags(examination: Examination, findings: list[Finding], max_lag: int) -> list[Finding]:
+    """A link that moves by one step only fades a little at its old lag. Its arrival at the new is plainer."""
+
+    def sharpened(finding: Finding) -> Finding:
+        if finding.measure != "gain" or finding.now / finding.usual > 1:
+            return finding
+        watch = examination.target.watches[finding.cause]
+        lag, column = _likeliest_lag(examination, watch, finding.onset, max_lag)
+        key = f"{watch.cause}\0{lag}"
+        columns = examination.columns.plus({key: column})
+        test = examination.links[watch.cause].of_column(key, Measurement(examination.window, columns))
+        found = test.arrival()
+        return finding._replace(score=max(finding.score, found.score - 1)) if found else finding
+
+    return list(map(sharpened, findings))
+
+
+def _other_lag(
+    examination: Examination, test: LinkTest, onset: int, max_lag: int
+) -> tuple[int, float] | None:
+    """The lag and strength at which the link now acts, if it has moved with at least half its strength."""
+    lag, column = _likeliest_lag(examination, test.watch, onset, max_lag)
+    there = Measurement(examination.window, examination.columns.plus({test.watch.cause: column}))
+    strength, error = measured(there.over(onset, examination.window.blocks)[test.watch.cause][0], "strength")
+    share, here = (each / test.median("strength") for each in (strength, test.spans[onset]["strength"]))
+    if share < max(0.5, here) or abs(strength) < (PLAIN + 1) * error:
+        return None
+    return lag, round(float(strength) * _orientation(examination, test.watch), 3)
+
+
+def _fitted_slope(examination: Examination, watch: Watch, onset: int) -> float | None:
+    """The lasting slope of a link that the mechanism holds too little of to scale."""
+    window, target = examination.window, examination.target
+    causes = {
+        each.cause: each.lag for each in target.links if each.cause in window.live and each.role != "absent"
+    }
+    fitted = fit_mechanism(
+        window.prepared, target.name, causes | {watch.cause: watch.lag}, watch.lag, rows=window.block >= onset
+    )
+    effect = fitted.effects.get(watch.cause)
+    return effect.slope if effect and effect.slope * effect.sign > 0 else None
+
+
+def followed(examination: Examination, target: Target) -> tuple[Target, dict[str, int]]:
+    """The target with its open changes measured again; and the tick of each cause's recovery."""
+    window, recoveries = examination.window, {}
+    for watch in target.watches.values():
+        change, test = (
+            watch.change,
+            examination.level if watch.role == "level" else examination.links.get(watch.cause),
+        )
+        if not change or not change.measure or not test or not examination.is_intact:
+            continue
+        onset = min(window.block_at(change.onset), window.blocks - 1)
+        if (back := test.recovery(change)) is not None:
+            recoveries[watch.cause] = int(window.edges[back])
+            target = replace(
+                target.with_change(watch.cause, None), since=max(target.since, recoveries[watch.cause])
+            )
+            continue
+        after = change.after
+        if change.kind in ("strength", "sign") and after.gain is not None:
+            now = reading(examination, watch, onset)
+            after = (
+                now
+                if now.gain is not None
+                and now.gain * after.gain > 0
+                and (now.gain - 1) * (after.gain - 1) > 0
+                else after
+            )
+        rows = int(examination.columns.usable[window.block >= onset].sum())
+        target = target.with_change(watch.cause, replace(change, after=after, rows=max(rows, change.rows)))
+    return target, recoveries
+
+
+def anchored(examination: Examination, target: Target) -> Target:
+    """With each change that an older version found put in this one's terms, so that it can recover."""
+    for cause, test in examination.links.items():
+        if (change := target.watches[cause].change) and change.measure and np.isnan(change.changed):
+            onset = min(examination.window.block_at(change.onset), examination.window.blocks - 1)
+            now = float(test.spans[onset]["strength"])
+            fall = change.before.strength - (0 if change.kind == "lag" else change.after.strength)
+            target = target.with_change(cause, replace(change, usual=now + fall, changed=now))
+    return target

@@ -1,0 +1,194 @@
+"""Open changes gathered into incidents, and turned into ranked alerts."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from tcdf.drift.alerts import Alert, Cost, Evidence, Incident, incident_id, summarised
+from tcdf.drift.baseline import Baseline, Change
+from tcdf.drift.clock import Time, spoken, tick, time_of
+from tcdf.drift.levels import mean
+from tcdf.drift.sentences import clause
+from tcdf.drift.thresholds import BLOCKS, NEIGHBOURHOOD
+from tcdf.drift.window import Window
+from tcdf.intervention.cost import downstream_cost
+
+Edge = tuple[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Casework:
+    baseline: Baseline
+    window: Window
+    events: Collection[str]
+    zone: str
+
+    @cached_property
+    def _drives(self) -> nx.DiGraph:
+        graph = nx.DiGraph(
+            (watch.cause, effect) for effect, watch in self.baseline.watches() if watch.role == "edge"
+        )
+        graph.add_nodes_from([*self.baseline.members, *self.baseline.targets])
+        return graph
+
+    @cached_property
+    def _related(self) -> nx.Graph:
+        return nx.Graph((watch.cause, effect) for effect, watch in self.baseline.watches())
+
+    def _time(self, count: int) -> Time:
+        return time_of(count, self.baseline.step is not None)
+
+    def _is_near(self, edge: Edge, onset: int, series: Iterable[str], other: int) -> bool:
+        """A common onset, to within what the tests can date, and a common place."""
+        if abs(onset - other) > self.baseline.period:
+            return False
+        reach = NEIGHBOURHOOD * (2 if abs(onset - other) <= self.baseline.period // BLOCKS else 1)
+        return (
+            not nx.multi_source_dijkstra_path_length(self._related, set(edge), reach)
+            .keys()
+            .isdisjoint(series)
+        )
+
+    def gathered(self, known: Sequence[Incident]) -> tuple[dict[Edge, str], dict[str, Incident]]:
+        """The incident of each change that had none, and every incident by its id."""
+        changes, incidents = self.baseline.changes(), {each.id: each for each in known}
+        fresh, groups, ids = (
+            [edge for edge in changes if not changes[edge].incident],
+            nx.utils.UnionFind(),
+            {},
+        )
+        for edge in fresh:
+            onset = changes[edge].onset
+            if old := next(
+                (each for each in known if self._is_near(edge, onset, each.series, tick(each.onset))), None
+            ):
+                ids[edge] = old.id
+        fresh = [edge for edge in fresh if edge not in ids]
+        for at, edge in enumerate(fresh):
+            near = (
+                other
+                for other in fresh[:at]
+                if self._is_near(edge, changes[edge].onset, other, changes[other].onset)
+            )
+            groups.union(edge, *near)
+        for edges in map(sorted, groups.to_sets()):
+            incident = self._opened({edge: changes[edge] for edge in edges})
+            incidents[incident.id] = incident
+            ids |= dict.fromkeys(edges, incident.id)
+        return ids, incidents
+
+    def _opened(self, changes: Mapping[Edge, Change]) -> Incident:
+        def suspicion(name: str) -> tuple[int, bool, int, float]:
+            """The series that most changes name; of equals an effect, and the one furthest upstream."""
+            own = [change.score for edge, change in changes.items() if name in edge]
+            below = len(nx.descendants(self._drives, name) & {effect for _, effect in changes})
+            return len(own), any(effect == name for _, effect in changes), below, max(own)
+
+        origin = max(sorted({name for edge in changes for name in edge}), key=suspicion)
+        onset = max(
+            (change for edge, change in changes.items() if origin in edge), key=lambda each: each.score
+        ).onset
+        time = self._time(onset)
+        return Incident(
+            incident_id(origin, time),
+            origin,
+            time,
+            None,
+            "",
+            (origin,),
+            self._events(onset),
+            self._cost(changes),
+        )
+
+    def _events(self, onset: int) -> tuple[str, ...]:
+        """Those that begin within two blocks of an onset, which is as closely as it is dated."""
+        near = np.abs(self.window.times - onset) <= 2 * self.baseline.period // BLOCKS
+        known = [name for name in self.events if name in self.window.prepared.names]
+        return tuple(
+            name
+            for name in known
+            if (np.diff(np.nan_to_num(self.window.values_of(name)), prepend=0)[near] > 0).any()
+        )
+
+    def _cost(self, changes: Mapping[Edge, Change]) -> tuple[Cost, ...]:
+        own: dict[str, Cost] = {}
+        carried: dict[str, Cost] = {}
+        for effect, change in {
+            effect: change for (_, effect), change in changes.items() if change.excess
+        }.items():
+            after = self.window.times >= change.onset
+            usual = np.nanmean(self.window.values_of(effect)[after]) - change.excess
+            own[effect] = Cost(effect, change.excess, float(change.excess / usual) if usual > 0 else None)
+            for row in self._downstream(effect, change).itertuples():
+                old = carried.get(row.series, Cost(row.series, 0, 0))
+                share = None if old.share is None or math.isnan(row.share) else old.share + row.share
+                carried[row.series] = Cost(row.series, old.change + row.change, share)
+        rest = sorted(
+            (carried[name] for name in carried.keys() - own),
+            key=lambda cost: (-abs(cost.share or 0), cost.series),
+        )
+        return (*own.values(), *rest)
+
+    def _downstream(self, effect: str, change: Change) -> pd.DataFrame:
+        mechanisms = self.baseline.mechanisms[self.baseline.targets[effect].fitted or 0]
+        prepared, since = self.window.read(mechanisms.transform), self.window.times - change.onset
+        actual, expected, *_ = mechanisms[effect].predict(prepared)
+        before = np.nan_to_num(mean((actual - expected)[(since < 0) & (since >= -self.baseline.period)]))
+        excess = np.where(since >= 0, actual - expected - before, 0)
+        return downstream_cost(
+            mechanisms, prepared, effect, np.where(np.isnan(excess), mean(excess[since >= 0]), excess)
+        )
+
+    def published(self, incidents: Mapping[str, Incident]) -> tuple[tuple[Alert, ...], tuple[Incident, ...]]:
+        """The open alerts and incidents, in order of rank."""
+        members: dict[str, list[Alert]] = {}
+        for (cause, effect), change in self.baseline.changes().items():
+            members.setdefault(change.incident, []).append(self._alert(cause, effect, change))
+        alerts: list[Alert] = []
+        found = []
+        for key in sorted(members, key=lambda key: (-sum(map(_weight, members[key])), key)):
+            incident = incidents[key]
+            own = sorted(
+                members[key],
+                key=lambda each: (
+                    incident.origin not in (each.cause, each.effect),
+                    -_weight(each),
+                    each.cause,
+                    each.effect,
+                ),
+            )
+            group = len(alerts) + 1
+            alerts += [replace(each, rank=rank, group=group) for rank, each in enumerate(own, group)]
+            found.append(summarised(incident, own, self.zone))
+        return tuple(alerts), tuple(found)
+
+    def _alert(self, cause: str, effect: str, change: Change) -> Alert:
+        role, onset = self.baseline.targets[effect].watches[cause].role, self._time(change.onset)
+        directed = role != "pair" and (role, change.after.lag) != ("absent", 0)
+        words = clause(change, cause, effect, self.baseline.step, directed=directed)
+        return Alert(
+            change.kind,
+            cause,
+            effect,
+            change.before,
+            change.after,
+            onset,
+            Evidence(
+                round(change.score, 1), float(f"{math.erfc(change.score / math.sqrt(2)):.2g}"), change.rows
+            ),
+            f"{words}, since about {spoken(onset, self.zone)}.",
+            tuple(nx.single_source_shortest_path_length(self._drives, effect))[1:],
+            None if change.raised is None else self._time(change.raised),
+            incident=change.incident,
+            directed=directed,
+        )
+
+
+def _weight(alert: Alert) -> float:
+    """Surer changes with more downstream come first."""
+    return math.log2(2 + alert.evidence.score) * math.log2(2 + len(alert.downstream))

@@ -1,0 +1,142 @@
+"""A target's links measured over any span of blocks: its response regressed on its causes' contributions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from tcdf.drift.baseline import PERIOD, Figures, Target
+from tcdf.drift.thresholds import FILTER_VARIANCE, LOUDEST, OUTLYING, TWINS
+from tcdf.drift.window import Levelled, Window, high_passed
+from tcdf.mechanism.least_squares import ridged
+from tcdf.mechanism.mechanism import HIDDEN, Mechanism
+from tcdf.mechanism.terms import lagged
+from tcdf.preprocessing.arrays import Array, Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Each array is (rows,), in the target's units."""
+
+    response: Array
+    """What the clock and the target's own past leave."""
+    contributions: dict[Any, Array]
+    usable: Flags
+    growth: Mapping[Any, Array]
+    """See `Levelled.growth`. The response's is under None."""
+
+    @classmethod
+    def of(cls, window: Window, levelled: Levelled, mechanism: Mechanism, target: Target) -> Self:
+        """With a column for each of the target's causes that is in the mechanism and has data tonight."""
+        view, age = levelled.prepared, window.panel.age
+        actual, _, base, parts = mechanism.predict(view)
+        usable, growth = (
+            levelled.seen[view.place(target.name)],
+            {None: levelled.growth[view.place(target.name)]},
+        )
+        contributions = {HIDDEN: parts[HIDDEN]} if HIDDEN in parts else {}
+        for watch in target.links:
+            if watch.cause in parts and watch.cause in window.live:
+                contributions[watch.cause] = moved(parts[watch.cause], watch.shift, window)
+                usable = usable & lagged(levelled.seen[view.place(watch.cause)], watch.lag, age)
+                growth[watch.cause] = levelled.growth[view.place(watch.cause)]
+        return cls(actual - base - parts.get(target.name, 0), contributions, usable, growth)
+
+    def plus(self, more: Mapping[Any, Array]) -> "Columns":
+        return Columns(self.response, self.contributions | dict(more), self.usable, self.growth)
+
+
+def moved(series: Array, steps: int, window: Window) -> Array:
+    """A (rows,) series as it would be with a lag that is longer, or shorter, by `steps`."""
+    return lagged(series, steps, window.panel.age) if steps >= 0 else np.roll(series, steps)
+
+
+def probe(window: Window, cause: str, lag: int) -> Array:
+    """(rows,): the column of a straight link that no mechanism holds."""
+    filled = window.prepared.filled[window.prepared.place(cause)]
+    return lagged(filled.astype(np.float64), lag, window.panel.age)
+
+
+class Measurement:
+    """Each block's Gram matrix, summed along the window, so that a span costs one small inverse."""
+
+    def __init__(self, window: Window, columns: Columns) -> None:
+        self.window, self.columns = window, columns
+        keys = [None, *columns.contributions]
+        series = high_passed(np.array([columns.response, *columns.contributions.values()]), columns.usable)
+        for row, key in zip(series, keys, strict=True):
+            row *= columns.growth.get(key, 1)
+        sizes = np.abs(series).mean(1)
+        twins = _twins(series / (sizes[:, None] + 1e-300))
+        self._places = dict(zip(keys, twins.tolist(), strict=True))
+        series = np.array([series[twins == place].sum(0) for place in range(twins.max() + 1)])
+        self._sizes = np.abs(series).mean(1) + 1e-300
+        self.series = series / self._sizes[:, None]
+        """(1 + columns, rows): the response and the columns, filtered and of like size."""
+
+        cells, rows = window.by_block(self.series, 0), window.by_block(columns.usable, 0).sum(-1)
+        loudness = np.abs(cells).sum(-1) / np.maximum(rows, 1)
+        wildness = (np.abs(cells) / (OUTLYING * loudness[..., None] + 1e-300)).max(0)
+        weights = 1 / np.maximum((loudness**2).max(0) / LOUDEST, 1)
+        cells = (cells * (np.sqrt(weights)[:, None] / np.maximum(wildness, 1))).transpose(1, 0, 2)
+        self._grams, self._rows, self._weights = (
+            np.concatenate([0 * each[:1], each.cumsum(0)])
+            for each in (cells @ cells.transpose(0, 2, 1), rows, rows * weights)
+        )
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._places
+
+    def over(self, starts: Any, ends: Any) -> dict[Any, Figures]:
+        """Each column's figures over these spans of blocks, with no `level`."""
+        starts, ends = np.broadcast_arrays(np.atleast_1d(starts), ends)
+        weights = np.maximum(self._weights[ends] - self._weights[starts], 1)
+        grams = (self._grams[ends] - self._grams[starts]) / weights[:, None, None] + 1e-6 * np.eye(
+            len(self.series)
+        )
+        inverse = np.linalg.inv(ridged(grams))
+        variances, precisions = (np.diagonal(each, axis1=1, axis2=2) for each in (grams, inverse))
+        strength = -inverse[:, 0] / np.sqrt(precisions * precisions[:, :1])
+        left, sizes = np.maximum(1 - strength**2, 1e-12), np.log(self._sizes)
+        figures = np.zeros(strength.shape, PERIOD)
+        figures["time"] = self.window.edges[starts, None]
+        figures["rows"] = (self._rows[ends] - self._rows[starts])[:, None]
+        figures["strength"], figures["correlation"] = (
+            strength,
+            grams[:, 0] / np.sqrt(variances * variances[:, :1]),
+        )
+        figures["cause_unique"] = sizes - np.log(precisions * left) / 2
+        figures["effect_unique"] = sizes[0] - np.log(precisions[:, :1] * left) / 2
+        figures["cause_spread"] = sizes + np.log(variances) / 2
+        figures["effect_spread"] = figures["cause_spread"][:, :1]
+        return {key: figures[:, place] for key, place in self._places.items() if key is not None}
+
+    def residual(self, start: int, end: int) -> Array:
+        """(rows,): what the gains of this span leave of the response, in the target's units."""
+        gram = ridged(self._grams[end] - self._grams[start])
+        return self._sizes[0] * (
+            self.series[0] - np.linalg.solve(gram[1:, 1:], gram[0, 1:]) @ self.series[1:]
+        )
+
+
+def _twins(series: Array) -> Any:
+    """(series,): a number for each, which near-identical contributions share. The response has 0."""
+    gram = series @ series.T
+    alike = gram >= TWINS * np.sqrt(np.outer(np.diag(gram), np.diag(gram))) + 1e-300
+    alike[0], alike[:, 0] = False, False
+    return connected_components(alike)[1] if np.triu(alike, 1).any() else np.arange(len(series))
+
+
+def measured(figures: Figures, measure: str) -> tuple[Array, Array]:
+    """A measure of a link, and its standard error if the rows were independent.
+
+    The gain is the slope of the effect on the cause's contribution, and `reverse` the slope the other way.
+    """
+    correlation = figures["correlation" if measure == "correlation" else "strength"]
+    error = np.sqrt(FILTER_VARIANCE * (1 - correlation**2) / np.maximum(figures["rows"], 1))
+    if measure in ("correlation", "strength"):
+        return correlation, error * np.sqrt(1 - correlation**2)
+    ratio = np.exp((figures["effect_unique"] - figures["cause_unique"]) * (1 if measure == "gain" else -1))
+    return correlation * ratio, error * ratio

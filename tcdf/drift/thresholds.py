@@ -1,0 +1,108 @@
+"""Every threshold of the tests of change, each with the reason for its value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from tcdf.drift.settings import DriftSettings
+
+# Time is cut into periods, and each period into this many blocks. An onset is known to a block.
+BLOCKS = 8
+# A period needs these rows, so that a block has six, and a period tells a strength of 0.3 from none.
+PERIOD_ROWS = 48
+# A link is held against at least this many earlier periods. Fewer give no spread.
+FEWEST_PERIODS = 2
+# A link's change must have lasted this many blocks: 18 hours, which outlasts a working day's incident.
+LASTING = 6
+# A step of level shows within two nights or never, so its onset is sought this far before the last night.
+LEVEL_REACH = 3 * BLOCKS
+# A series takes part with values in this share of its last two periods: what three blocks would hold.
+LIVE_SHARE = 0.2
+# Periods and nights that are remembered: eight weeks, so that each weekday is there eight times.
+MEMORY = 56
+
+# Links are measured on what a moving mean of this many rows leaves, so that no cycle or level bears on them.
+SMOOTHING = 9
+# The variance of a slope between two white series grows by this under that filter: 1 + 2 sum(rho_k ** 2).
+FILTER_VARIANCE = 1.18
+# A row counts less beyond this many mean deviations: 2.8 standard deviations of a normal.
+OUTLYING = 3.5
+# A block counts as at most this many usual blocks, so that one burst cannot outweigh a period.
+LOUDEST = 4.0
+# Contributions that correlate by this much, as the two of a product do, are measured as one.
+TWINS = 0.98
+
+# An undirected pair is watched from both ends at this strength, where a quarter of the variance is shared.
+STRONG_PAIR = 0.5
+
+# Changes this many links apart share a place: a series, its neighbour and that one's neighbour.
+NEIGHBOURHOOD = 2
+
+# Less than this share of a link is none of it. A change must show by this share throughout its span.
+THIRD = 1 / 3
+# A figure is told from none, or from its old value, at this score when a change is already proven.
+PLAIN = 3.0
+# Earlier periods count in a spread up to this many robust spreads, so that one incident blinds no test.
+WINSOR = 4.0
+# The screen for new causes reads at most these rows, where a strength of 0.2 has a score of 6.
+SCREEN_ROWS = 1000
+
+# A cause whose level has moved by a factor k may bend a slope by k to this power: a queue's wait at 2/3 load.
+BENDING = 2.0
+# A jump of a series' whole scale by less than this is left to the tests of change.
+LEAST_JUMP = 1.5
+# Factors between common units: bits, decimal prefixes, minutes, hours, days and binary prefixes.
+UNIT_FACTORS = (8, 10, 60, 100, 1e3, 3600, 8e3, 86400, 1e6, 1e9)
+# Levels of real series differ by up to this share from one day to the next, so a factor is no surer.
+FACTOR_ERROR = 0.2
+
+# Each test's share of `false_alert_rate`. A tenth is kept back, because the spreads are estimates.
+SHARES = {"presence": 0.2, "slope": 0.2, "level": 0.2, "arrival": 0.3}
+# Scanning the onsets comes to about this many independent looks a night, measured on white noise.
+LOOKS = 3
+# Earlier nights' extremes are read at this upper share, which a few weeks of nights can show.
+CALIBRATED_AT = 0.1
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    scores: Mapping[str, float]
+    """For each test, the score that an unchanged system passes on no more than its share of nights."""
+    min_change: float
+    swing: float = 0.0
+    """The variance by which this system's links swing in strength. A new link is taken to swing as much."""
+
+    @classmethod
+    def calibrated(
+        cls,
+        settings: DriftSettings,
+        counts: Mapping[str, int],
+        extremes: Mapping[str, Sequence[float]],
+        swing: float,
+    ) -> Self:
+        """Bonferroni's bound for `counts` tests, widened by as much as earlier nights' extremes were."""
+        scores = {}
+        for test, share in SHARES.items():
+            looks = LOOKS * max(counts[test], 1) * (1 if test == "presence" else 2)
+            nights = [*extremes.get(test, ()), *[0.0] * round(1 / CALIBRATED_AT)]
+            inflation = np.quantile(nights, 1 - CALIBRATED_AT) / -ndtri(CALIBRATED_AT / looks)
+            scores[test] = float(-ndtri(settings.false_alert_rate * share / looks) * max(inflation, 1))
+        return cls(scores, settings.min_change, swing)
+
+    @property
+    def least_strength(self) -> float:
+        """Of a new link. It lies above the weakest link that is watched, so that none flickers."""
+        return self.min_change * 4 / 3
+
+    @property
+    def least_slope(self) -> float:
+        """As a share of the slope: a quarter by default, so that a cut of 40% passes when measured."""
+        return self.min_change * 5 / 3
+
+    @property
+    def least_level(self) -> float:
+        """In spreads of the noise: 1.5 by default, where the old and new values overlap by under half."""
+        return self.min_change * 10

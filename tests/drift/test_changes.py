@@ -1,0 +1,227 @@
+"""Each kind of change is named once, in its own place and units. What is no change of mechanism is not."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tcdf.drift.clock import tick
+from tcdf.drift.onsets import around_onset
+from tcdf.planted import Link
+from tests.drift.nights import (
+    CHANGE,
+    DAY,
+    LINKS,
+    START,
+    WINDOW,
+    changed,
+    discovered,
+    edges_of,
+    metrics,
+    notices,
+    one_night,
+    replayed,
+    told,
+)
+
+CURVED = (replace(LINKS[0], shape="u"), *LINKS[1:])
+SAME_STEP = (replace(LINKS[0], lag=0, weight=0.9), *LINKS[1:])
+NEW = Link("b", "e", 3, 0.6, rows=(CHANGE, None))
+ONSET = START + CHANGE * pd.Timedelta("5min")
+ROW = np.arange((WINDOW + 4) * DAY)
+AFTER = ROW >= CHANGE
+CYCLE = 1 - 0.5 * np.cos(2 * np.pi * ROW / DAY)
+
+
+def dated(**columns):
+    return pd.DataFrame(columns, pd.date_range(START, periods=len(ROW), freq="5min"))
+
+
+def service(seed=0, traffic=1.0, cost=0.1, delay=0.0, cycle=CYCLE):
+    """Requests cost CPU, which adds to the latency of the api, which adds to that of the web."""
+    random = np.random.default_rng(seed)
+    requests = 100 * traffic * cycle * random.lognormal(0, 0.15, len(ROW))
+    cpu = cost * np.roll(requests, 1) * random.lognormal(0, 0.08, len(ROW))
+    api = 30 + 2 * np.roll(cpu, 1) + delay + random.normal(0, 1.5, len(ROW))
+    return dated(
+        requests=requests, cpu=cpu, api=api, web=50 + np.roll(api, 1) + random.normal(0, 1.5, len(ROW))
+    )
+
+
+def from_then(value, before=1.0):
+    return np.where(AFTER, value, before)
+
+
+@pytest.mark.parametrize(
+    ("links", "kind", "ends", "lags"),
+    [
+        (changed(weight=0), "vanished", "ab", (2, None)),
+        (changed(weight=-0.6), "sign", "ab", (2, 2)),
+        (changed(weight=1.5), "strength", "ab", (2, 2)),
+        (changed(lag=3), "lag", "ab", (2, 3)),
+        (changed(lag=0), "lag", "ab", (2, 0)),
+        ([*LINKS, NEW], "appeared", "be", (None, 3)),
+        ([*LINKS, replace(NEW, lag=0, weight=0.9)], "appeared", "be", (None, 0)),
+        (changed(CURVED, weight=0), "vanished", "ab", (2, None)),
+        (changed(SAME_STEP, weight=0), "vanished", "ab", (0, None)),
+    ],
+)
+def test_a_change_is_named_once_with_its_lags_and_onset(links, kind, ends, lags):
+    results = replayed(metrics(links), [0, 3, 4])
+    (alert,) = results[4].open
+    assert len(told(results)) == 1
+    assert (alert.kind, alert.before.lag, alert.after.lag) == (kind, *lags)
+    assert alert.cause + alert.effect in (ends, ends[::-1] if 0 in lags else ends)
+    assert abs(alert.onset - ONSET) < pd.Timedelta("7h")
+    assert edges_of(results[4]) == edges_of(results[0])
+
+
+@pytest.mark.parametrize("factor", [3, 0.6])
+def test_a_cost_is_told_in_its_units_with_what_it_costs_downstream(factor):
+    frame = service(cost=from_then(0.1 * factor, 0.1))
+    results = replayed(frame, [0, 2, 4])
+    assert (told(results), notices(results)) == ([(2, "strength", "requests", "cpu")], [])
+    (alert,), (incident,) = results[4].open, results[4].incidents
+    assert (alert.before.slope, alert.after.slope) == pytest.approx((0.1, 0.1 * factor), rel=0.15)
+    assert alert.sentence.startswith("Each unit of requests now adds 0.")
+    more = 10 * (factor - 1)
+    expected = {"cpu": more, "api": 2 * more, "web": 2 * more}
+    assert {cost.series: cost.change for cost in incident.cost} == pytest.approx(expected, rel=0.25)
+    around = around_onset(results[4], alert, discovered(frame, 4)[0])
+    ratios = (around["actual"] / around["expected"]).groupby(around.index >= alert.onset).median()
+    assert ratios.tolist() == pytest.approx([1, factor], rel=0.1)
+
+
+def test_a_level_is_told_at_its_origin_alone():
+    results = replayed(service(delay=from_then(4.5, 0)), [0, 2, 3, 4])
+    assert [each[1:] for each in told(results)] == [("level", "api", "api")]
+    (alert,) = results[4].open
+    assert alert.after.level - alert.before.level == pytest.approx(4.5, abs=0.7)
+    assert "above what its causes predict" in alert.sentence
+
+
+def test_a_cut_product_names_both_causes_in_one_incident():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, len(ROW)))
+    results = replayed(dated(a=a, b=b, d=np.roll(a * b, 2) * ~AFTER + noise), [0, 3])
+    assert sorted(told(results)) == [(3, "vanished", "a", "d"), (3, "vanished", "b", "d")]
+    assert [(each.origin, len(each.series)) for each in results[3].incidents] == [("d", 3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "words"), [("api", 1000, "1,000 times"), ("requests", 1 / 60, "1/60 of")]
+)
+def test_new_units_are_a_notice_and_the_link_is_still_watched(name, factor, words):
+    frame = service(cost=np.where(ROW < CHANGE + 2 * DAY, 0.1, 0.3) if name == "api" else 0.1)
+    frame[name] *= from_then(factor)
+    results = replayed(frame, [0, 2, 3, 4])
+    assert notices(results) == [("rescaled", name)]
+    assert words in results[2].data[0].sentence
+    assert told(results) == [(4, "strength", "requests", "cpu")] * (name == "api")
+    slopes = results[4].baseline.set_index(["cause", "effect"])["slope"]
+    assert slopes["api", "web"] * (factor if name == "api" else 1) == pytest.approx(1, rel=0.2)
+
+
+def scraped_slowly(frame):
+    return frame.where(pd.Series(~AFTER | (ROW % 3 == 0), frame.index), axis=0).ffill()
+
+
+def with_jobs(frame):
+    return frame + 8 * frame.diff().std().to_numpy() * (
+        AFTER[:, None] & (ROW[:, None] % 12 == np.arange(frame.shape[1]) % 3)
+    )
+
+
+def during(start, hours):
+    return (start <= ROW) & (start + 12 * hours > ROW)
+
+
+def noisy(frame, name):
+    noise = np.random.default_rng(1).normal(0, frame[name].diff().std(), len(frame))
+    return frame.assign(**{name: frame[name] + noise * AFTER})
+
+
+QUIET = {
+    "traffic doubles": lambda: service(traffic=from_then(2)),
+    "a holiday": lambda: service(cycle=np.where(during((WINDOW + 1) * DAY, 24), 0.5, CYCLE)),
+    "an incident over midnight": lambda: service(delay=40 * during((WINDOW + 2) * DAY - 72, 9)),
+    "new jobs": lambda: with_jobs(metrics()),
+    "a noisier cause": lambda: noisy(metrics(SAME_STEP), "a"),
+    "a noisier effect": lambda: noisy(metrics(CURVED), "b"),
+    "gaps": lambda: metrics().mask(AFTER[:, None] & (np.random.default_rng(2).random((len(ROW), 5)) < 0.2)),
+    "an outage that reads as zero": lambda: metrics().mul(~during(CHANGE, 2.5), axis=0),
+}
+
+
+@pytest.mark.parametrize("what", QUIET)
+def test_what_leaves_the_mechanisms_alone_is_no_news(what):
+    results = replayed(QUIET[what](), [0, 2, 3, 4])
+    assert (told(results), notices(results)) == ([], [])
+
+
+def test_slower_scraping_is_a_notice_for_each_series_and_no_alert():
+    results = replayed(scraped_slowly(service()), [0, 2, 3, 4])
+    assert told(results) == []
+    assert sorted(notices(results)) == [("repeating", name) for name in ("api", "cpu", "requests", "web")]
+
+
+def test_a_change_within_the_first_window_is_no_news():
+    assert told(replayed(metrics(changed(weight=-0.6), nights=6), [3, 4, 5, 6])) == []
+
+
+def test_two_changes_to_one_mechanism_are_both_named():
+    links = [*LINKS[:2], *(replace(link, rows=(0, CHANGE)) for link in LINKS[2:])]
+    assert sorted(told(replayed(metrics(links), [0, 3]))) == [
+        (3, "vanished", "a", "d"),
+        (3, "vanished", "c", "d"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("link", "number"), [(replace(NEW, shape="u", weight=1), 4), (NEW, 5)], ids=["curved", "old"]
+)
+def test_discovery_brings_up_arrivals_that_the_screen_cannot_see(link, number):
+    results = replayed(metrics([*LINKS, link], nights=number), [0, number])
+    assert told(results) == [(number, "appeared", "b", "e")]
+
+
+def test_a_forbidden_edge_never_appears():
+    assert told(replayed(metrics([*LINKS, NEW]), [0, 3], discovery={"forbidden": ["* -> e"]})) == []
+
+
+def test_an_incident_names_the_event_at_its_onset():
+    events = {"deploy": ["2026-01-03T10:00", f"{ONSET:%Y-%m-%dT%H:%M}"], "sale": ["2026-01-05"]}
+    (incident,) = replayed(metrics(changed(weight=0)), [0, 3], discovery={"events": events})[3].incidents
+    assert incident.events == ("deploy",)
+
+
+def test_entities_pool_their_evidence_whatever_their_levels():
+    hosts = {host: metrics(changed(weight=0), seed=seed) for seed, host in enumerate("xyz")}
+    hosts = {
+        host: (frame - frame.mean()) / frame.std() + 10 * at for at, (host, frame) in enumerate(hosts.items())
+    }
+    hosts["z"] = hosts["z"][2 * DAY + 5 :]
+    results = replayed(pd.concat(hosts, names=["host"]), [0, 2, 3])
+    assert told(results) == [(2, "vanished", "a", "b")]
+    assert (
+        results[3].open[0].evidence.rows
+        > 2.5 * (tick(results[3].as_of) - tick(results[3].open[0].onset)) / 3e8
+    )
+
+
+def test_a_link_that_swings_by_itself_is_not_watched_and_says_so():
+    random = np.random.default_rng(0)
+    x, noise, other = random.normal(size=(3, len(ROW)))
+    swings = np.repeat([2, 0.1, 1.5, 0, 2.5, 0.2, 1.8, 0, 0.1, 2.4, 0], DAY)
+    results = replayed(dated(x=x, y=swings * np.roll(x, 1) + noise, z=np.roll(x, 2) + other))
+    notes = results[4].links.set_index(["cause", "effect"])["note"]
+    assert told(results) == []
+    assert (notes["x", "y"], notes["x", "z"]) == ("it swings too much from day to day", "")
+
+
+def test_graph_and_baseline_agree_on_the_night_that_makes_it():
+    frame = metrics(CURVED)
+    edges, columns = discovered(frame, 0)[2].edges, ["cause", "effect", "lag", "sign", "strength"]
+    pd.testing.assert_frame_equal(
+        one_night(frame, 0, None).baseline[columns], edges[columns].sort_values(columns, ignore_index=True)
+    )
