@@ -25,9 +25,9 @@ LIVE_SHARE = 0.2
 MEMORY = 56
 
 # Links are measured on what a moving mean of this many rows leaves, so that no cycle or level bears on them.
-SMOOTHING = 9
+SMOOTHING = 17
 # The variance of a slope between two white series grows by this under that filter: 1 + 2 sum(rho_k ** 2).
-FILTER_VARIANCE = 1.18
+FILTER_VARIANCE = 1.08
 # A row counts less beyond this many mean deviations: 2.8 standard deviations of a normal.
 OUTLYING = 3.5
 # A block counts as at most this many usual blocks, so that one burst cannot outweigh a period.
