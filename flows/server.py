@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import httpx
 from prefect.client.orchestration import get_client
@@ -47,7 +48,7 @@ def prefect_server(*, scheduling: bool = False) -> Iterator[None]:
             pass_fds=[listener.fileno()],
             start_new_session=True,  # Ctrl-C must leave it up until the run's end is recorded.
         )
-    settings = {PREFECT_API_URL: f"{origin}/api", PREFECT_API_AUTH_STRING: password}
+    settings: dict[Any, str] = {PREFECT_API_URL: f"{origin}/api", PREFECT_API_AUTH_STRING: password}
     with process, temporary_settings(settings), restoring("no_proxy"):
         exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
         os.environ["no_proxy"] = exempt if exempt == "*" else f"127.0.0.1,{exempt}"

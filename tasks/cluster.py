@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -100,8 +100,8 @@ class Cluster:
         # A restarted worker has a new address, so this can be no more than a preference.
         return {"workers": others, "allow_other_workers": True} if 0 < len(others) < len(known) else {}
 
-    def watchdog(self, *, gpu: bool) -> Callable[[], None]:
-        """A function to call while waiting for a batch. It raises where Dask would wait for ever."""
+    def watchdog(self, workers: Collection[str], *, gpu: bool) -> Callable[[], None]:
+        """A function to call while these workers hold batches. It raises where Dask would wait for ever."""
         settings = self._config.dask
         began = alive = time.monotonic()
 
@@ -110,7 +110,7 @@ class Cluster:
             known, now = self._known(), time.monotonic()
             # A paused worker finishes what it has begun, and may then go on.
             is_busy = any(worker["metrics"]["task_counts"].get("executing") for worker in known.values())
-            if is_busy or (_slots(known, gpu) and not _paused(known)):
+            if is_busy or (_slots(known, gpu) and not any(address in workers for address in _paused(known))):
                 alive = now
             if now - alive > settings.wait.total_seconds():
                 raise self._no_workers(known, gpu)
@@ -129,9 +129,10 @@ class Cluster:
 
     def _no_workers(self, known: Workers, gpu: bool) -> TcdfError:
         if paused := _paused(known):
-            return TcdfError(
+            # Dask leaves a paused worker its batches. Another try gives them to the running ones.
+            return (TransientError if _slots(known, gpu) else TcdfError)(
                 f"The Dask worker at {paused[0]} is paused at its memory limit of "
-                f"{(known[paused[0]]['memory_limit'] or 0) / 2**20:,.0f} MiB, and the run cannot go on. "
+                f"{(known[paused[0]]['memory_limit'] or 0) / 2**20:,.0f} MiB. "
                 "Start the workers with a higher --memory-limit, or 0 for none."
             )
         return TcdfError(

@@ -101,7 +101,7 @@ def _computed(
                 future.add_done_callback(finished.put)
                 pending[future] = batch
         while pending:
-            future = _next_finished(finished, night.cluster.watchdog(gpu=gpu))
+            future = _next_finished(finished, night.cluster.watchdog(workers, gpu=gpu))
             yield pending.pop(future), _result(future)
     finally:
         for future in pending:

@@ -199,3 +199,18 @@ def test_a_long_batch_is_waited_for_and_one_that_hangs_is_not(fan):
     fan(work, 1, dask={"wait": "100ms"})
     with pytest.raises(TcdfError, match="No batch has finished"):
         fan(work, 2, dask={"stall": "500ms"})
+
+
+def test_the_others_take_over_from_a_worker_that_pauses_during_a_stage(fan, pause):
+    def work(job, batch):
+        from distributed import get_worker
+
+        set_status, address = job
+        if get_worker().address == address:
+            get_worker().loop.add_callback(set_status, "paused", get_worker())
+        time.sleep(0.05)
+        return dict.fromkeys(batch, b"")
+
+    client, set_status = pause
+    _, doers = fan(work, (set_status, next(iter(client.nthreads()))), dask={"wait": "1s"})
+    assert len(doers) == len(ITEMS)
