@@ -108,7 +108,7 @@ def _data(config: "Config", given: str | None, found: CheckOutput) -> None:
 
     import pandas as pd
 
-    from tcdf.discovery.pipeline import prepare
+    from tcdf.discovery.pipeline import check_inputs
     from tcdf.lake.memo import MEMO_FILE, Memo
     from tcdf.lake.window import read_window
     from tcdf.quality.validation import validate
@@ -139,7 +139,7 @@ def _data(config: "Config", given: str | None, found: CheckOutput) -> None:
     found.add("Quarantined", *reasons[:_MOST_LISTED] or ["none"], *more, quarantined=validation.quarantined)
     found.add("Notes", *validation.notes, notes=validation.notes)
     validation.require()
-    prepare(panel, config.discovery, validation.quarantined)
+    check_inputs(panel, config.discovery, validation.quarantined)
     found.say("Estimate", _estimate(config, panel.select(kept), seconds))
 
 

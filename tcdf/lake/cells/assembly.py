@@ -111,11 +111,13 @@ def _samples(slots: SlotTable, owners: Integers, modes: Integers) -> Samples:
             found.append((owners[places][rows.groups], rows.times, rows.values[0], weights))
     found = found or [(owners[:0], np.empty(0, np.int64), np.empty(0), np.empty(0, np.int8))]
     members, times, values, weights = map(np.concatenate, zip(*found, strict=True))
-    # Files mostly follow one another in time, and then one radix sort is enough.
+    # Files mostly follow one another in time, so one radix sort puts most members' samples in order.
     order = np.argsort(members.astype(np.min_scalar_type(len(owners))), kind="stable")
-    if ((np.diff(times[order]) <= 0) & (np.diff(members[order]) == 0)).any():
-        order = np.lexsort((values, times, members))
-    return Samples(members[order], times[order], values[order], weights[order])
+    own, is_mixed = members[order], np.zeros(len(owners), bool)
+    is_mixed[own[1:][(np.diff(times[order]) <= 0) & (own[1:] == own[:-1])]] = True
+    rest = order[is_mixed[own]]
+    order[is_mixed[own]] = rest[np.lexsort((values[rest], times[rest], members[rest]))]
+    return Samples(own, times[order], values[order], weights[order])
 
 
 def _quantiles(samples: Samples, slots: SlotTable, level: float) -> tuple[Groups, Integers, Floats]:

@@ -168,7 +168,7 @@ def instants(parsed: Parsed, zone: str | None, groups: NDArray[np.int32]) -> Tim
     placed = wall.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").asi8.copy()
     unclear = np.flatnonzero((placed == NO_TIME) & wall.notna())
     for rows in pd.Series(unclear).groupby([groups[unclear], wall[unclear].date]).groups.values():
-        with suppress(ValueError):
+        with suppress(Exception):  # pandas 3 raises a ValueError, and pandas 2 an error of pytz's own.
             times = wall[unclear[rows]]
             skipped = "shift_forward" if times.is_normalized else "NaT"
             placed[unclear[rows]] = times.tz_localize(zone, ambiguous="infer", nonexistent=skipped).asi8
