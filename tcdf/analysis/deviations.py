@@ -1,13 +1,12 @@
 """Each series' deviation from its usual values, and the part of it that its causes do not account for."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from tcdf.analysis.question import Question
 from tcdf.mechanism.equation import Equation
 from tcdf.mechanism.mechanism import Inputs, Mechanism
 from tcdf.mechanism.stored import Mechanisms
@@ -47,16 +46,14 @@ class Deviations:
             usual |= zip(prepared.names, prepared.usual, strict=True)
         return cls(actual, usual, panel.age, prepared)
 
-    def flattened(self, levels: Mapping[str, float]) -> Self:
-        """With these prepared series usually at one level, whatever the clock says."""
-        if not levels or self.prepared is None:
+    def with_usual(self, usual: Mapping[str, Array | float]) -> Self:
+        """With other usual values for some of the prepared series."""
+        if not usual or self.prepared is None:
             return self
-        places, level = [self.prepared.place(name) for name in levels], self.prepared.level.copy()
-        level[places] = scaled(np.array([*levels.values()])[:, None], self.prepared.transform.floor[places])
-        prepared = replace(self.prepared, level=level)
-        return replace(
-            self, usual=self.usual | dict(zip(prepared.names, prepared.usual, strict=True)), prepared=prepared
-        )
+        values = {name: np.full(len(self.age), each) for name, each in usual.items()}
+        places, level = [self.prepared.place(name) for name in usual], self.prepared.level.copy()
+        level[places] = scaled(np.array([*values.values()]), self.prepared.transform.floor[places])
+        return replace(self, usual=self.usual | values, prepared=replace(self.prepared, level=level))
 
     def __getitem__(self, name: str) -> Array:
         return self.actual[name] - self.usual[name] if name in self.actual else self._nothing
@@ -73,8 +70,15 @@ class Deviations:
     def equation(self, mechanism: Mechanism, held: Collection[str]) -> tuple[Equation, Array]:
         """About the usual values, and the (rows,) noise with which it gives the actual ones."""
         usual = np.array([self.usual[name] for name in mechanism.inputs])
-        equation = Equation(mechanism, usual, usual, self.age, held=held)
-        return equation, equation.noise(self.bridged(mechanism))
+        values, (lowest, _, highest) = self.bridged(mechanism), mechanism.ranges[:, 0]
+        lowest, highest = (
+            values[mechanism.target].min(initial=lowest),
+            values[mechanism.target].max(initial=highest),
+        )
+        # Curves and logarithms can be extrapolated to anything, and contributions would cancel at any size.
+        bounds = (2 * lowest - highest, 2 * highest - lowest)
+        equation = Equation(mechanism, usual, usual, self.age, held=held, bounds=bounds)
+        return equation, equation.noise(values)
 
     def split(self, mechanism: Mechanism, since: Places) -> Split:
         """`since` is (rows,): how many rows ago the own part was last restarted.
@@ -87,37 +91,9 @@ class Deviations:
         # A curved own past cannot be restarted, so there the own part runs from the first row.
         if not equation.curved:
             standard = equation.standard({mechanism.target: actual}, with_target=True)[0]
-            expected = equation.in_units(standard - equation.carry(noise[None], np.minimum(since, self.age)))[
-                0
-            ]
-        # A curve may be extrapolated to anything. A series is not blamed for staying within its range.
+            recent = equation.carry(noise[None], np.minimum(since, self.age))
+            expected = equation.in_units(standard - recent)[0]
+        # A series is not blamed for failing to leave its range.
         lowest, _, highest = mechanism.ranges[:, 0]
         expected = expected.clip(np.fmin(lowest, actual), np.fmax(highest, actual))
         return Split(actual - expected, free - self.usual[mechanism.target])
-
-
-def both(question: Question) -> tuple[Deviations, Deviations]:
-    """Of the rows around the period, and of the normal rows.
-
-    A clock that was fitted on a few days can be far off on another. Where one plain level fits the rows
-    around the period twice as well, it takes the clock's place.
-    """
-    mechanisms, levels = question.mechanisms, _medians(question.normal)
-    now, normally = (Deviations.of(each, mechanisms, levels) for each in (question.panel, question.normal))
-    if mechanisms is None or normally.prepared is None:
-        return now, normally
-    stored = {name: each.levels[0] for name, each in mechanisms.items()}
-    flat = {}
-    for name, level in (stored if question.given else _medians(normally.prepared.panel)).items():
-        if (rows := ~question.period & ~np.isnan(now[name])).any():
-            errors = np.abs([now[name][rows], now.actual[name][rows] - level])
-            by_clock, by_level = np.quantile(errors, 0.5, axis=1, method="lower")
-            if 2 * by_level < by_clock:
-                flat[name] = level
-    return now.flattened(flat), normally.flattened(flat)
-
-
-def _medians(panel: Panel) -> dict[str, float]:
-    """Of the series that have any value."""
-    known: Sequence[Array] = [values[~np.isnan(values)] for values in panel.values]
-    return {name: float(np.median(own)) for name, own in zip(panel.names, known, strict=True) if len(own)}

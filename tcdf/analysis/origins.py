@@ -16,6 +16,8 @@ from tcdf.preprocessing.arrays import Array, Flags
 # An incident takes a cause far past the values that a slope was fitted on. What the cause is then said to
 # add is trusted only to within this share.
 EXTRAPOLATION = 0.5
+# No mechanism is held to less than this share of its target's spread, not even an identity that was rounded.
+EXACT = 0.02
 # A score that one series in some thousands reaches by chance.
 CLEAR = 4.0
 
@@ -71,8 +73,11 @@ class Origins:
     def _conditional(self, mechanism: Mechanism) -> float:
         name, length = mechanism.target, self.question.period.sum() // len(self.question.panel.starts)
         left = self.normally.split(mechanism, self.normally.age % max(length, 1)).own
-        stored = mechanism.noise * spreads_in_units(mechanism)[0] if self.question.given else np.nan
-        normal, scores = Normal(_known(left), self._normals[name].least, stored), []
+        whole, scores = self._normals[name], []
+        # The own part grows over the period at most as a random walk does.
+        stored = np.minimum(mechanism.noise * spreads_in_units(mechanism)[0] * np.sqrt(length), whole.stored)
+        least = max(whole.least, EXACT * whole.spread(1, 0))
+        normal = Normal(_known(left), least, stored)
         for rows in self._periods(name):
             own, inherited = self.split(mechanism, rows)
             scores.append(z_score(own[rows], normal, EXTRAPOLATION * inherited[rows]))

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tcdf.analysis.attribution import attribute
-from tcdf.analysis.deviations import both
 from tcdf.analysis.diagnosis import Diagnosis
 from tcdf.analysis.origins import Origins
 from tcdf.analysis.question import Question
 from tcdf.analysis.relevance import scores_for
+from tcdf.analysis.usual import deviations_of
 from tcdf.errors import InputError, suggestion
 from tcdf.mechanism.simulation import links_of, strongest_paths
 from tcdf.preprocessing.arrays import Array, Flags
@@ -26,7 +26,7 @@ def diagnose(question: Question, target: str | None) -> Diagnosis:
     if target is not None and target not in names:
         raise InputError(f"The data has no series {target!r}.{suggestion(str(target), names)}")
     question, links = _near_the_period(question), links_of(mechanisms.values())
-    origins, paths, parts = Origins(question, *both(question), {}), {}, {}
+    origins, paths, parts = Origins(question, *deviations_of(question), {}), {}, {}
     if target is None:
         scores = origins.scores
     else:

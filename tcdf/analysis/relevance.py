@@ -22,12 +22,8 @@ def scores_for(origins: Origins, parts: Mapping[str, Array], target: str) -> dic
     """
     names, period = list(origins.scores), origins.question.period & ~np.isnan(origins.now[target])
     scores, at = np.array([origins.scores[name] for name in names]), names.index(target)
-    direction = np.sign(origins.now[target][period].sum()) or 1
-    shares = np.array(
-        [max(direction * parts[name][period].mean(), 0) if name in parts else 0 for name in names]
-    )
-    shares = shares / (shares.sum() or 1)
-    known = scores * shares
+    shares = _shares(np.array([parts[name][period].mean() if name in parts else 0 for name in names]))
+    known = (1 + scores) * shares
 
     around = _with_margins(period)
     courses = _unit(np.array([origins.now[name][around] for name in names]))
@@ -39,6 +35,13 @@ def scores_for(origins: Origins, parts: Mapping[str, Array], target: str) -> dic
     suspected = np.where(related, suspected, suspected / (1 + suspected / limit))
     suspected[at] = 0
     return dict(zip(names, np.maximum(known, suspected).tolist(), strict=True))
+
+
+def _shares(contributions: Array) -> Array:
+    """One that pushed against the deviation counts only as far as the contributions cancel each other."""
+    sizes, net = np.abs(contributions), contributions.sum()
+    sizes *= np.where(contributions * net >= 0, 1, 1 - abs(net) / (sizes.sum() or 1))
+    return sizes / (sizes.sum() or 1)
 
 
 def _related(origins: Origins, names: list[str], origin: str) -> Flags:

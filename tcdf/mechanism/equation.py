@@ -34,6 +34,8 @@ class Equation:
     """Whether each row is a steady state, in which every lag reads the same values."""
     held: Collection[str] = ()
     """Causes that stay at their baseline, whatever values they are given."""
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    """Of the target, in its units."""
 
     @classmethod
     def at_rest(cls, mechanism: "Mechanism", rows: int = 1, *, lasting: bool = False) -> "Equation":
@@ -76,7 +78,9 @@ class Equation:
     def in_units(self, standard: Array) -> Array:
         """(cases, rows) values of the target, from the form's spreads."""
         usual = np.tile(self.usual[0], len(standard))
-        return self.mechanism.form.in_units(standard.ravel(), usual).reshape(standard.shape)
+        return (
+            self.mechanism.form.in_units(standard.ravel(), usual).reshape(standard.shape).clip(*self.bounds)
+        )
 
     def carry(self, pushes: Array, age: Places, weights: Array | None = None) -> Array:
         """(cases, rows) pushes through the target's linear past, which is forgotten where `age` is 0."""

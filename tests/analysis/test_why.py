@@ -170,3 +170,22 @@ def test_a_copy_of_an_effect_is_no_origin():
     frame = linear(CALLS, shocks=[("db", FAULT, 12)])
     found = ask(frame.assign(web_copy=2 * frame["web"]), max_lag=3)
     assert by_series(found, "z_own")["web_copy"] < 4 < by_series(found, "z")["web_copy"]
+
+
+def test_a_sum_contributes_nothing_itself():
+    frame = linear(CHAIN, shocks=[("other", FAULT, 8)])
+    frame["total"] = frame["c"] + frame["other"]
+    found = ask(frame, target="total", max_lag=3)
+    assert by_series(found, "contribution")["total"] == pytest.approx(0, abs=1e-3)
+    assert found.causes["series"][0] == "other"
+
+
+def test_contributions_stay_in_bounds_when_a_curve_is_extrapolated():
+    random = np.random.default_rng(0)
+    load = random.standard_normal(1000)
+    frame = pd.DataFrame({"load": load, "latency": np.exp(load + 0.1 * random.standard_normal(1000))})
+    graph = graph_of(frame[:900], [("load", "latency", 0)])
+    frame.loc[950] = [100, 50]
+    found = tcdf.why(frame, 950, target="latency", reference=graph)
+    assert found.causes["series"][0] == "load"
+    assert found.causes["contribution"].abs().max() < 2 * found.deviation
