@@ -87,12 +87,11 @@ class Deviations:
         """
         equation, noise = self.equation(mechanism, mechanism.undirected)
         actual = self.actual[mechanism.target]
-        expected = free = equation.solve(self.bridged(mechanism))[0]
-        # A curved own past cannot be restarted, so there the own part runs from the first row.
-        if not equation.curved:
-            standard = equation.standard({mechanism.target: actual}, with_target=True)[0]
-            recent = equation.carry(noise[None], np.minimum(since, self.age))
-            expected = equation.in_units(standard - recent)[0]
+        standard = equation.standard_target(actual)
+        expected, free = (
+            equation.in_units(standard - equation.carry(noise[None], age))[0]
+            for age in (np.minimum(since, self.age), self.age)
+        )
         # A series is not blamed for failing to leave its range.
         lowest, _, highest = mechanism.ranges[:, 0]
         expected = expected.clip(np.fmin(lowest, actual), np.fmax(highest, actual))

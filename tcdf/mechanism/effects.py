@@ -79,14 +79,10 @@ def _slope(mechanism: Mechanism, cause: int, acting: NDArray[np.bool_]) -> tuple
     if not cause:
         return np.nan, np.nan, np.nan
     form, level = mechanism.form, mechanism.levels[:, None]
-    resting, age = form.standard(level, level), np.zeros(2, np.intp)
-
-    def gradient(place: int) -> Array:
-        nudged = resting + np.outer(np.arange(len(resting)) == place, [-NUDGE, NUDGE])
-        below, above = design(mechanism.terms, nudged, age, np.zeros((len(mechanism.factors.weights), 2))).T
-        return acting * (above - below) / (2 * NUDGE)
-
-    direct, own = gradient(cause), gradient(0)
+    nudged = form.standard(level, level) + np.outer(np.arange(len(level)) == cause, [-NUDGE, NUDGE])
+    hidden = np.zeros((len(mechanism.factors.weights), 2))
+    below, above = design(mechanism.terms, nudged, np.zeros(2, np.intp), hidden).T
+    direct, own = acting * (above - below) / (2 * NUDGE), mechanism.persistence
     damping = max(1 - float(own @ mechanism.coefficients), 1e-3)
     gain = direct @ mechanism.coefficients / damping
     derivative = (direct + gain * own) / damping

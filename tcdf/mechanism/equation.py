@@ -1,4 +1,7 @@
-"""A mechanism solved for its target, with the target's own past carrying each change on."""
+"""A mechanism solved for its target, with the target's own past carrying each change on.
+
+The own past carries by its mean slope. Where it is curved, what that line leaves counts as noise.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -15,8 +18,6 @@ if TYPE_CHECKING:
 
 # These describe the noise, whose level may wander or be shared. They carry no change on.
 NOISE = (Kind.MEAN, Kind.FACTOR)
-# A curved own past is solved by substitution, and each round leaves a small share of the last one's error.
-ROUNDS = 12
 # In spreads. An unstable system stops here, short of overflow.
 FARTHEST = 1e12
 
@@ -47,11 +48,6 @@ class Equation:
     def causes(self) -> list[str]:
         return [cause for cause in self.mechanism.causes if cause not in self.held]
 
-    @property
-    def curved(self) -> bool:
-        """Whether the target's own past acts through a curve or a product."""
-        return any(0 in term.causes for term in self._driving.values())
-
     def solve(
         self, causes: Mapping[str, Array], noise: Array | float = 0.0, coefficients: Array | None = None
     ) -> Array:
@@ -61,19 +57,23 @@ class Equation:
         """
         weights = np.atleast_2d(self.mechanism.coefficients if coefficients is None else coefficients)
         cases = max(len(np.atleast_2d(each)) for each in (weights, noise, *causes.values()))
-        standard = self.standard(causes, cases)
-        resting = standard[0].copy()
-        for _ in range(ROUNDS if self.curved else 1):
-            standard[0] = resting + self.carry(self._drive(standard, weights) + noise, self.age, weights)
-        return self.in_units(standard[0])
+        standard = self._standard(causes, cases)
+        pushes = np.broadcast_to(self._drive(standard, weights) + noise, standard[0].shape)
+        return self.in_units(standard[0] + self.carry(pushes, self.age, weights))
 
     def noise(self, values: Mapping[str, Array]) -> Array:
         """(rows,): the noise under which `solve` gives the target its (rows,) values, from its causes'."""
-        standard = self.standard(values, with_target=True)
-        change, weights = standard[0, 0] - self._resting[0], self.mechanism.coefficients[None]
-        memory, entities = self.memory()[0], np.split(change, np.flatnonzero(self.age == 0)[1:])
+        change, memory = (
+            self.standard_target(values[self.mechanism.target]) - self._resting[0],
+            self.memory()[0],
+        )
+        entities = np.split(change, np.flatnonzero(self.age == 0)[1:])
         unexplained = np.concatenate([np.convolve(each, memory)[: len(each)] for each in entities])
-        return unexplained - self._drive(standard, weights)[0]
+        return unexplained - self._drive(self._standard(values, 1), self.mechanism.coefficients[None])[0]
+
+    def standard_target(self, values: Array) -> Array:
+        """(rows,) values of the target, in the form's spreads."""
+        return self.mechanism.form.standard(np.vstack([values, self.baseline[1:]]), self.usual)[0]
 
     def in_units(self, standard: Array) -> Array:
         """(cases, rows) values of the target, from the form's spreads."""
@@ -83,7 +83,7 @@ class Equation:
         )
 
     def carry(self, pushes: Array, age: Places, weights: Array | None = None) -> Array:
-        """(cases, rows) pushes through the target's linear past, which is forgotten where `age` is 0."""
+        """(cases, rows) pushes through the target's own past, which is forgotten where `age` is 0."""
         from scipy.linalg.lapack import dtbtrs
 
         memory = self.memory(weights)
@@ -99,38 +99,34 @@ class Equation:
         return np.nan_to_num(carried.T.reshape(pushes.shape)).clip(-FARTHEST, FARTHEST)
 
     def memory(self, weights: Array | None = None) -> Array:
-        """(cases, lags): the autoregressive polynomial of the target's linear past."""
+        """(cases, lags): the autoregressive polynomial of the target's own past."""
         weights = self.mechanism.coefficients[None] if weights is None else weights
-        lags = [term.lag for term in self._carrying.values()]
-        polynomial = np.zeros((len(weights), max(lags, default=0) + 1))
-        polynomial[:, 0], polynomial[:, lags] = 1, -weights[:, list(self._carrying)]
+        slopes = self.mechanism.persistence
+        lags = np.array([max(term.lag, 1) for term in self.mechanism.terms], np.intp) * (slopes != 0)
+        polynomial = -(weights * slopes) @ (lags[:, None] == np.arange(lags.max(initial=0) + 1))
+        polynomial[:, 0] = 1
         return polynomial
-
-    @cached_property
-    def _carrying(self) -> dict[int, Term]:
-        terms = enumerate(self.mechanism.terms)
-        return {at: term for at, term in terms if not term.source and term.kind == Kind.LINE}
 
     @cached_property
     def _driving(self) -> dict[int, Term]:
         terms = enumerate(self.mechanism.terms)
-        return {at: term for at, term in terms if term.kind not in NOISE and at not in self._carrying}
+        return {at: term for at, term in terms if term.kind not in NOISE and any(term.causes)}
 
     @cached_property
     def _resting(self) -> Array:
         return self.mechanism.form.standard(self.baseline, self.usual)
 
-    def standard(self, given: Mapping[str, Array], cases: int = 1, *, with_target: bool = False) -> Array:
+    def _standard(self, given: Mapping[str, Array], cases: int) -> Array:
         """(inputs, cases, rows) in the form's spreads: the baseline, but for the given causes."""
         values = self.baseline[:, None].repeat(cases, 1)
         for place, name in enumerate(self.mechanism.inputs):
-            if name in given and name not in self.held and (place or with_target):
+            if name in given and name not in self.held and place:
                 values[place] = np.where(np.isnan(given[name]), values[place], given[name])
         flat = self.mechanism.form.standard(values.reshape(len(values), -1), np.tile(self.usual, cases))
         return flat.reshape(values.shape)
 
     def _drive(self, standard: Array, weights: Array) -> Array:
-        """(cases, rows): the push of all terms but the linear own past, beyond their push at the baseline."""
+        """(cases, rows): the causes' push, beyond their push at the baseline."""
         terms, (inputs, cases, rows) = list(self._driving.values()), standard.shape
         both = np.concatenate([self._resting[:, None], standard], 1).reshape(inputs, -1)
         columns = design(terms, both, np.tile(self.age, cases + 1)).reshape(len(terms), cases + 1, rows)

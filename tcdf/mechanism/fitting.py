@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from tcdf.mechanism.least_squares import clustered_covariance, regress, weighted
 from tcdf.mechanism.mechanism import Form, Inputs, Mechanism
 from tcdf.mechanism.signals import row_scale
 from tcdf.mechanism.stepwise import Penalties, select
-from tcdf.mechanism.terms import Kind, Term, complete
+from tcdf.mechanism.terms import Kind, Term, complete, design
 from tcdf.preprocessing.arrays import Array, Flags
 from tcdf.preprocessing.gaps import WINSOR_SPREADS, innovations, winsor_limit, winsorised
 from tcdf.preprocessing.scale import scaled
@@ -186,6 +187,23 @@ def _with_effects(mechanism: Mechanism, sample: _Sample) -> Mechanism:
         mechanism,
         ranges=np.array([values.min(1), np.median(usual, axis=1), values.max(1)]),
         noise=float(np.sqrt(left @ left / (scale @ scale + 1e-300))),
+        persistence=_persistence(mechanism, sample),
     )
     effects = effects_of(mechanism, sample.prepared, sample.inputs, columns, target, scale)
     return replace(mechanism, effects=effects)
+
+
+def _persistence(mechanism: Mechanism, sample: _Sample) -> Array:
+    """A curve's slope is its mean secant over a spread to either side of the target's values."""
+    own = np.array([term.kind not in NOISE and 0 in term.causes for term in mechanism.terms], bool)
+    curved, slopes = (
+        own & np.array([term.kind != Kind.LINE for term in mechanism.terms], bool),
+        own.astype(np.float64),
+    )
+    if curved.any():
+        terms, age = list(compress(mechanism.terms, curved)), sample.prepared.panel.age
+        standard, nudge = mechanism.form.standard(*sample.inputs[:2]), np.eye(len(mechanism.inputs), 1)
+        slopes[curved] = (design(terms, standard + nudge, age) - design(terms, standard - nudge, age)).mean(
+            1
+        ) / 2
+    return slopes

@@ -95,6 +95,8 @@ class Mechanism:
     """(3, inputs): each one's lowest value, usual level and highest value, in its units."""
     noise: float = np.nan
     """The spread of what the causes and the own past leave, one step ahead, in the form's spreads."""
+    persistence: Array = field(default_factory=lambda: np.zeros(0))
+    """(terms,): each one's mean slope in the target's own past. It is 1 for a line of it, and 0 for noise."""
 
     @property
     def target(self) -> str:

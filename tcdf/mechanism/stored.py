@@ -21,7 +21,7 @@ _RANGE = ["lowest", "usual", "highest"]
 _COLUMNS = {
     TARGETS: ["target", "deseasonalised", "intercept", "noise"],
     INPUTS: ["target", "series", "floor", "centre", "spread", "undirected", *Effect._fields, *_RANGE],
-    TERMS: ["target", "kind", "source", "lag", "detail", "coefficient", "covariance"],
+    TERMS: ["target", "kind", "source", "lag", "detail", "coefficient", "covariance", "persistence"],
 }
 _NO_EFFECT = (np.nan,) * len(Effect._fields)
 
@@ -80,7 +80,9 @@ def to_tables(mechanisms: Iterable[Mechanism]) -> dict[str, bytes]:
         for name, scale, span in zip(each.inputs, scales, each.ranges.T, strict=True):
             effect = each.effects.get(name, _NO_EFFECT)
             rows[INPUTS].append((each.target, name, *scale, name in each.undirected, *effect, *span))
-        for term, *fitted in zip(each.terms, each.coefficients, each.covariance, strict=True):
+        for term, *fitted in zip(
+            each.terms, each.coefficients, each.covariance, each.persistence, strict=True
+        ):
             rows[TERMS].append((each.target, term.kind.name.lower(), *term[1:], *fitted))
     return {
         name: pd.DataFrame(rows[name], columns=columns).to_parquet(index=False)
@@ -108,5 +110,6 @@ def from_tables(files: Mapping[str, bytes], factors: Factors) -> dict[str, Mecha
             frozenset(row[0] for row in inputs if row[4]),
             np.array([row[-3:] for row in inputs]).T,
             noise,
+            np.array([row[6] for row in terms]),
         )
     return found

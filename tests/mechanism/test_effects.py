@@ -4,7 +4,11 @@ import pytest
 from scipy.signal import lfilter
 
 from tcdf.mechanism.effects import spreads_in_units
+from tcdf.mechanism.fitting import fit_terms
 from tcdf.mechanism.stored import Mechanisms
+from tcdf.mechanism.terms import Kind, Term
+from tcdf.panel import Panel
+from tcdf.preprocessing.transform import preprocess
 from tests.known import CHAIN, graph_of, linear
 
 
@@ -39,3 +43,19 @@ def test_ranges_and_noise_are_stored():
     np.testing.assert_allclose(stored.ranges, expected, atol=0.2)
     assert stored.noise * spreads_in_units(stored)[0] == pytest.approx(1, rel=0.05)
     assert stored.effects["b"] == mechanisms["c"].effects["b"]
+
+
+def test_a_curved_own_past_carries_by_its_mean_slope():
+    def run(lift):
+        x, y = np.random.default_rng(0).standard_normal((2, 6000))
+        for row in range(1, len(y)):
+            y[row] += x[row] + lift + 0.8 * max(y[row - 1], 0)
+        return pd.DataFrame({"y": y, "x": x})
+
+    terms = {
+        Term(Kind.LINE, 0, 1),
+        Term(Kind.LINE, 1, 0),
+        *(Term(Kind.HINGE, 0, 1, knot) for knot in range(5)),
+    }
+    slope = fit_terms(preprocess(Panel.from_frame(run(0))), "y", terms).effects["x"].slope
+    assert slope == pytest.approx((run(0.1) - run(-0.1))["y"].mean() / 0.2, rel=0.2)

@@ -11,21 +11,27 @@ from tcdf.mechanism.terms import KNOTS, Kind, Term
 TERMS = (
     Term(Kind.LINE, 0, 1),
     Term(Kind.LINE, 0, 3),
-    Term(Kind.HINGE, 0, 1, 3),
+    Term(Kind.MEAN, 0, 1, 1),
     Term(Kind.LINE, 1, 2),
     Term(Kind.HINGE, 1, 0, 3),
 )
 PLAIN = Form(False, np.full(2, np.nan), np.zeros(2), np.ones(2))
 MECHANISM = Mechanism(
-    ("y", "x"), PLAIN, TERMS, np.array([0.5, 0.2, -0.1, 0.7, 1.5]), 0.0, np.eye(5), Factors.none(2)
+    ("y", "x"),
+    PLAIN,
+    TERMS,
+    np.array([0.5, 0.2, -0.1, 0.7, 1.5]),
+    0.0,
+    np.eye(5),
+    Factors.none(2),
+    persistence=np.array([1.0, 1, 0, 0, 0]),
 )
 
 
 def step_by_step(weights, x, noise):
     y = np.zeros(len(x))
     for row in range(3, len(x)):
-        kinks = np.maximum([y[row - 1] - KNOTS[3], x[row] - KNOTS[3]], 0)
-        y[row] = weights @ [y[row - 1], y[row - 3], kinks[0], x[row - 2], kinks[1]] + noise[row]
+        y[row] = weights @ [y[row - 1], y[row - 3], 0, x[row - 2], max(x[row] - KNOTS[3], 0)] + noise[row]
     return y
 
 
@@ -41,14 +47,14 @@ def test_cases_and_entities_are_solved_as_a_plain_loop_would(seed):
             for case in range(4)
             for halves in [(slice(40), slice(40, None))]
         ]
-        np.testing.assert_allclose(equation.solve({"x": x}, noise, solved), expected, atol=1e-4)
+        np.testing.assert_allclose(equation.solve({"x": x}, noise, solved), expected, atol=1e-9)
 
 
 def test_the_noise_of_some_values_gives_them_back():
     y, x = np.random.default_rng(0).standard_normal((2, 60))
     equation = Equation(MECHANISM, np.ones((2, 60)), np.zeros((2, 60)), np.tile(np.arange(30), 2))
     noise = equation.noise({"y": y, "x": x})
-    np.testing.assert_allclose(equation.solve({"x": x}, noise)[0], y, atol=1e-4)
+    np.testing.assert_allclose(equation.solve({"x": x}, noise)[0], y, atol=1e-9)
 
 
 def test_a_steady_state_is_where_a_lasting_change_ends():
