@@ -2,6 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _UNITS = {"d": 86400, "h": 3600, "min": 60, "s": 1}
 
@@ -39,3 +43,23 @@ def path_text(names: Sequence[str]) -> str:
 def number_text(value: float) -> str:
     """Three figures, or a whole number with its thousands set off."""
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def table_lines(table: "pd.DataFrame", limit: int | None = None) -> list[str]:
+    """Aligned columns, never cut or wrapped. Past `limit` rows, a last line says how many more there are."""
+    head, columns = table.head(limit) if limit else table, []
+    for name, column in head.items():
+        cells = [
+            str(name),
+            *("" if gap else _cell(value) for value, gap in zip(column, column.isna(), strict=True)),
+        ]
+        width = max(map(len, cells))
+        columns.append(
+            [cell.rjust(width) if column.dtype.kind in "iuf" else cell.ljust(width) for cell in cells]
+        )
+    lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    return lines + [f"… and {len(table) - len(head):,} more"] * (len(head) < len(table))
+
+
+def _cell(value: object) -> str:
+    return number_text(value) if isinstance(value, float) else shown(str(value))

@@ -9,18 +9,20 @@ import pandas as pd
 
 from tcdf.analysis.origins import CLEAR
 from tcdf.preprocessing.arrays import Flags
-from tcdf.wording import counted, number_text, shown
+from tcdf.wording import counted, number_text, shown, table_lines
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SHOWN = 8
+# A contribution below this share of them all gets no row of its own in the summary.
+NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
     causes: pd.DataFrame
-    """Likeliest root cause first: series, score, contribution, actual, usual, z, z_own, path."""
+    """Likeliest root cause first: series, score, contribution, actual, usual, z, z_own, lag, path."""
     target: str | None
     notes: tuple[str, ...]
     period: Flags
@@ -60,22 +62,29 @@ class Diagnosis:
         ) + " No series stands out from normal." * calm
 
     def summary(self, most: int = SHOWN) -> pd.DataFrame:
-        """The first rows of `causes`. With a target, a last row holds all other contributions."""
+        """The first rows of `causes`, rounded. With a target, a last row holds all other contributions."""
+        causes = self.causes.round({"score": 2, "z": 1, "z_own": 1})
         if self.target is None:
-            return self.causes.head(most).drop(columns=["contribution", "path"])
-        # A series that neither reaches the target nor is suspected of it would only fill the table.
-        telling = (self.causes["path"] != "") | (self.causes["score"] > 0.05 * self.causes["score"].max())
-        first = self.causes[telling].head(most)
-        rest = self.causes.drop(first.index)["contribution"]
-        others = pd.DataFrame({"series": ["(all others)"], "contribution": [rest.sum()], "path": [""]})
-        return pd.concat([first, others], ignore_index=True) if rest.any() else first
+            return causes.head(most).drop(columns=["contribution", "lag", "path"])
+        sizes = causes["contribution"].abs()
+        telling = (sizes >= NEGLIGIBLE * sizes.sum()) | (causes["score"] >= 0.1 * causes["score"].max())
+        first = causes[telling].head(most)
+        rest = causes.drop(first.index)["contribution"].sum()
+        if abs(rest) > 1e-3 * sizes.sum():
+            others = pd.DataFrame({"series": ["(all others)"], "contribution": [rest], "path": [""]})
+            first = pd.concat([first, others], ignore_index=True)
+        return first if first["lag"].any() else first.drop(columns="lag")
+
+    def text(self, most: int = SHOWN) -> str:
+        return "\n".join([self.headline(), *table_lines(self.summary(most)), *self.remarks(most)])
 
     def remarks(self, most: int = SHOWN) -> list[str]:
         """The notes, and what the summary's rows need said."""
         rows = self.summary(most)
-        unlinked = self.target is not None and ((rows["path"] == "") & rows["score"].notna()).any()
+        unlinked = "path" in rows and bool(((rows["path"] == "") & rows["score"].notna()).any())
         remark = "A series with no path was off in the same rows, but no known edge leads to the target."
-        return [*([remark] if unlinked else []), *self.notes]
+        earlier = "A series with a lag was off that many rows before the period. Its values are from then."
+        return [*[remark] * unlinked, *[earlier] * ("lag" in rows), *self.notes]
 
     def plot(self, most: int = 4) -> "Figure":
         """Draw the target and the likeliest causes against their usual values, and the contributions."""
@@ -84,10 +93,7 @@ class Diagnosis:
         return plot(self, most)
 
     def __repr__(self) -> str:
-        table = self.summary().map(lambda cell: shown(cell) if isinstance(cell, str) else cell)
-        with pd.option_context("display.max_colwidth", None):
-            text = table.to_string(index=False, float_format=number_text, na_rep="")
-        return "\n".join([self.headline(), text, *self.remarks()])
+        return self.text()
 
     def _repr_html_(self) -> str:
         headline, *remarks = (f"<p>{escape(text)}</p>" for text in (self.headline(), *self.remarks()))

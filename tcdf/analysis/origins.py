@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,13 @@ EXACT = 0.02
 CLEAR = 4.0
 
 
+class Judged(NamedTuple):
+    z: float
+    lag: int
+    rows: Flags
+    """The period, `lag` rows earlier."""
+
+
 @dataclass(frozen=True, eq=False)
 class Origins:
     question: Question
@@ -31,13 +39,26 @@ class Origins:
     """For the series that lead to the target: how long before the period they can have set it off."""
 
     @cached_property
+    def judged(self) -> dict[str, Judged]:
+        """Each series that has values in the period and knows what is normal.
+
+        One that leads to the target is judged on the rows that reach it, unless it is clearly further off in
+        the period itself.
+        """
+        found = {}
+        for name in self.question.panel.names:
+            options = [
+                Judged(z_score(self.now[name][rows], self._normals[name]), lag, rows)
+                for lag, rows in self._periods(name).items()
+                if not np.isnan(self.now[name][rows]).all()
+            ]
+            if options:
+                found[name] = max(options, key=lambda each: each.z * (each.lag > 0 or each.z >= CLEAR))
+        return found
+
+    @cached_property
     def marginal(self) -> dict[str, float]:
-        """The z-score of each series that has values in the period and knows what is normal."""
-        return {
-            name: max(z_score(self.now[name][rows], self._normals[name]) for rows in self._periods(name))
-            for name in self.question.panel.names
-            if not np.isnan(self.now[name][np.any(self._periods(name), 0)]).all()
-        }
+        return {name: each.z for name, each in self.judged.items()}
 
     @cached_property
     def conditional(self) -> dict[str, float]:
@@ -73,22 +94,20 @@ class Origins:
     def _conditional(self, mechanism: Mechanism) -> float:
         name, length = mechanism.target, self.question.period.sum() // len(self.question.panel.starts)
         left = self.normally.split(mechanism, self.normally.age % max(length, 1)).own
-        whole, scores = self._normals[name], []
+        whole = self._normals[name]
         # The own part grows over the period at most as a random walk does.
         stored = np.minimum(mechanism.noise * spreads_in_units(mechanism)[0] * np.sqrt(length), whole.stored)
         least = max(whole.least, EXACT * whole.spread(1, 0))
         normal = Normal(_known(left), least, stored)
-        for rows in self._periods(name):
-            own, inherited = self.split(mechanism, rows)
-            scores.append(z_score(own[rows], normal, EXTRAPOLATION * inherited[rows]))
-        return max(scores)
+        rows = self.judged[name].rows
+        own, inherited = self.split(mechanism, rows)
+        return z_score(own[rows], normal, EXTRAPOLATION * inherited[rows])
 
-    def _periods(self, name: str) -> list[Flags]:
-        """The period, and the rows whose effect reaches the target in the period."""
+    def _periods(self, name: str) -> dict[int, Flags]:
+        """By lag: the period, and the rows whose effect reaches the target in the period."""
         period, age = self.question.period, self.question.panel.age
-        earlier = np.zeros_like(period)
-        earlier[lagged(np.arange(len(period)), self.lags.get(name, 0), age)[period]] = True
-        return [period] if (earlier == period).all() else [period, earlier]
+        places = np.arange(len(period))
+        return {lag: np.isin(places, lagged(places, lag, age)[period]) for lag in (0, self.lags.get(name, 0))}
 
     @cached_property
     def _normals(self) -> dict[str, Normal]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,10 @@ def pose(data: Any, start: When, end: When | None, reference: Any, options: dict
             named = min(options, default="reference")
             raise InputError(f"{named} does not go with a config, which names the data and the stored run.")
         return _from_config(data, start, end)
+    if _is_store(data):
+        raise InputError(
+            f"{data} holds runs, and no data. Give a config, or the data with this as its reference."
+        )
     reading = take_read_options(options) | {key: options.pop(key, None) for key in ("time", "entity")}
     settings = DiscoverySettings.of(options)
     notes: tuple[str, ...] = ()
@@ -101,7 +106,7 @@ def _is_config(place: Any) -> bool:
 def _is_store(place: Any) -> bool:
     if not isinstance(place, str | os.PathLike) or _is_config(place):
         return _is_config(place)
-    if os.path.isfile(place) or "*" in os.fspath(place):  # noqa: PTH113
+    if Path(place).is_file() or "*" in os.fspath(place):
         return False
     store, _ = find_store(place)
     return MANIFEST in store.root or bool(store.ids())

@@ -43,30 +43,34 @@ def diagnose(question: Question, target: str | None) -> Diagnosis:
         parts = attribute(origins, links, paths, target)
         scores = scores_for(origins, parts, target)
 
-    period, now = question.period, origins.now
-    counted = period & ~np.isnan(now[target]) if target else period
-    table = pd.DataFrame(
-        {
-            "series": name,
-            "score": scores.get(name, 0.0),
-            "contribution": np.nan
-            if target is None
-            else parts[name][counted].mean()
-            if name in parts
-            else 0.0,
-            "actual": _mean(now.actual[name], period),
-            "usual": _mean(now.usual[name] + 0 * now.actual[name], period),
-            "z": origins.marginal.get(name, np.nan),
-            "z_own": origins.conditional.get(name, np.nan),
-            "path": path_text(paths[name]) if name in parts else "",
-        }
-        for name in sorted({*scores, *parts})
-    )
-    if table.empty:
+    if not scores:
         raise InputError("No series has both values in the period and normal ones to hold them against.")
-    frames = (pd.DataFrame(each, question.panel.index) for each in (now.actual, now.usual, parts))
+    period, now = question.period, origins.now
+    table = pd.DataFrame(_row(origins, name) for name in sorted({*scores, *parts}))
+    table.insert(1, "score", [scores.get(name, 0.0) for name in table["series"]])
+    table.insert(2, "contribution", np.nan)
+    if target is not None:
+        counted = period & ~np.isnan(now[target])
+        table["contribution"] = [
+            _mean(parts[name], counted) if name in parts else 0.0 for name in table["series"]
+        ]
+    table["path"] = [path_text(paths[name]) if name in parts else "" for name in table["series"]]
     causes = table.sort_values(["score", "z"], ascending=False, ignore_index=True)
+    frames = (pd.DataFrame(each, question.panel.index) for each in (now.actual, now.usual, parts))
     return Diagnosis(causes, target, (*question.notes, *_unjudged(origins)), period, *frames)
+
+
+def _row(origins: Origins, name: str) -> dict[str, object]:
+    z, lag, rows = origins.judged.get(name, (np.nan, 0, origins.question.period))
+    actual, usual = origins.now.actual[name], origins.now.usual[name]
+    return {
+        "series": name,
+        "actual": _mean(actual, rows),
+        "usual": _mean(usual, rows & ~np.isnan(actual)),
+        "z": z,
+        "z_own": origins.conditional.get(name, np.nan),
+        "lag": lag,
+    }
 
 
 def _near_the_period(question: Question) -> Question:

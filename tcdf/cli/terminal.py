@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tcdf.wording import number_text, shown
+from tcdf.wording import table_lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,22 +98,5 @@ def _plain(value: Any) -> Any:
 
 def print_table(table: "pd.DataFrame", limit: int | None = None) -> None:
     """Print aligned columns, never cut or wrapped. Past `limit` rows, say how many more there are."""
-    head = table.head(limit) if limit else table
-    columns = []
-    for name, column in head.items():
-        cells = [
-            str(name),
-            *("" if gap else _cell(value) for value, gap in zip(column, column.isna(), strict=True)),
-        ]
-        width = max(map(len, cells))
-        columns.append(
-            [cell.rjust(width) if column.dtype.kind in "iuf" else cell.ljust(width) for cell in cells]
-        )
-    for row, cells_in_row in enumerate(zip(*columns, strict=True)):
-        click.secho("  ".join(cells_in_row).rstrip(), bold=row == 0)
-    if len(head) < len(table):
-        click.echo(f"… and {len(table) - len(head):,} more")
-
-
-def _cell(value: object) -> str:
-    return number_text(value) if isinstance(value, float) else shown(str(value))
+    for row, line in enumerate(table_lines(table, limit)):
+        click.secho(line, bold=row == 0)

@@ -209,5 +209,5 @@ def _row(
         "share": change / level if level > 0 and lowest >= 0 else np.nan,
         "settles": np.nan if loop else scenario.settles[name],
         "path": path_text(scenario.paths[name]),
-        "note": "; ".join(notes),
+        "note": ", and ".join(notes),
     }

@@ -52,6 +52,7 @@ def test_an_origin_is_found_before_the_period_that_it_spoiled():
     found = ask(linear(CHAIN, shocks=[("a", 1500, 20)]), slice(1503, 1504), target="c", max_lag=3)
     assert found.causes["series"][0] == "a"
     assert found.causes["contribution"][0] == pytest.approx(-8, abs=1.5)
+    assert found.causes.loc[0, ["lag", "actual"]].tolist() == pytest.approx([3, 120], abs=3)
 
 
 def test_the_factors_of_a_product_share_their_interaction():

@@ -57,7 +57,7 @@ def test_data_needs_no_config(folder, reference):
 
 
 def test_a_run_without_mechanisms_is_made_up_for(folder):
-    old = next(Path(__file__).parent.parent.glob("**/version-1/latest.json")).parent
+    old = Path(__file__).parent.parent / "store" / "version-1"
     graph = tcdf.load(old)
     frame = linear(CHAIN, shocks=[("a", slice(1500, 1503), 20)])[["a", "b", "c"]].set_axis(
         graph.series, axis=1
@@ -75,10 +75,15 @@ def test_options_that_would_be_ignored_are_refused(folder):
     )
 
 
+def test_data_and_runs_are_told_apart(folder):
+    assert "holds runs, and no data" in run("why", folder / "graphs", "--from", DAY).output
+    assert "Find its graph first" in run("what-if", folder / "data.csv", "a=1").output
+
+
 def test_what_if_prints_each_series_reached(folder):
     lines = run("what-if", folder / "tcdf.yaml", "--as-of", DAY, "a=+10%").output.splitlines()
     assert [line.split()[0] for line in lines[:4]] == ["series", "a", "b", "c"]
     assert float(lines[2].split()[1]) == pytest.approx(16, rel=0.1)
-    assert lines[4].startswith("a leaves the range of the data")
+    assert lines[4].startswith("The change in a leaves the range of the data")
     assert "nothing else is known to move" in run("what-if", folder / "graphs", "other=-1").output
     assert "is not a change" in run("what-if", folder / "graphs", "other").output

@@ -1,6 +1,5 @@
 import click
 
-from tcdf.cli.terminal import print_table
 from tcdf.errors import InputError
 
 
@@ -15,7 +14,6 @@ def command(run: str, changes: tuple[str, ...], as_of: str | None) -> None:
     price=-2. A name may be a pattern.
     """
     from tcdf.store.loading import load
-    from tcdf.wording import shown
 
     given: dict[str, str | float] = {}
     for text in changes:
@@ -26,10 +24,6 @@ def command(run: str, changes: tuple[str, ...], as_of: str | None) -> None:
         if name in given:
             raise InputError(f"{name!r} is given two changes. Keep one.")
         given[name] = change
-    moved = load(run, as_of).what_if(given)
-    shares = moved["share"].map("{:+.1%}".format, na_action="ignore")
-    print_table(moved.assign(share=shares).drop(columns="note"), limit=50)
-    for row in moved[moved["note"] != ""].head(50).itertuples():
-        click.echo(shown(f"{row.series} {row.note}."))
-    if (moved["path"] == moved["series"]).all():
-        click.echo("No edge leads on from there, so nothing else is known to move.")
+    if run.endswith((".csv", ".parquet")):
+        raise InputError(f"{run} is data. Find its graph first, with `tcdf discover {run} --out run`.")
+    click.echo(repr(load(run, as_of).what_if(given)))

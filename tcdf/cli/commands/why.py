@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from tcdf.cli.options import SettingsCommand
-from tcdf.cli.terminal import print_table
 from tcdf.errors import InputError
 
 SETTINGS = {"discovery": "tcdf.discovery.settings:DiscoverySettings", "reading": "tcdf.lake.settings:Source"}
@@ -34,10 +33,7 @@ def command(
     if plot and plot.suffix not in PICTURES:
         raise InputError(f"--plot must end in .png, .svg or .pdf, and {plot} does not.")
     found = why(**question, **reading, **discovery)
-    click.echo(found.headline())
-    print_table(found.summary(top))
-    for remark in found.remarks(top):
-        click.echo(remark)
+    click.echo(found.text(top))
     if plot:
         try:
             found.plot().savefig(plot)
