@@ -128,7 +128,11 @@ def test_mismatched_versions_are_named(fan, dask_address, name):
 @pytest.mark.parametrize("moment", ["in a batch", "as the job arrives"])
 def test_the_run_outlives_a_killed_worker(fan, dask_address, tmp_path, moment):
     def die_once(mark=tmp_path / "killed"):
-        with suppress(FileExistsError):
+        from distributed import get_worker
+
+        # The scheduler unpickles this too, as part of the test's flow, and may be the first to.
+        with suppress(FileExistsError, ValueError):
+            get_worker()
             mark.touch(exist_ok=False)
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -191,14 +195,17 @@ def test_workers_that_pause_during_a_stage_fail_it(fan, pause):
         fan(work, pause[1], dask={"wait": "1s"})
 
 
-def test_a_long_batch_is_waited_for_and_one_that_hangs_is_not(fan):
-    def work(job, batch):
-        time.sleep(1.3 * (ITEMS[0] in batch) * job)
+def test_a_long_batch_is_waited_for_and_one_that_hangs_is_not(fan, tmp_path):
+    def work(seconds, batch):
+        deadline = time.monotonic() + seconds * (ITEMS[0] in batch)
+        while time.monotonic() < deadline and not (tmp_path / "enough").exists():
+            time.sleep(0.05)
         return dict.fromkeys(batch, b"")
 
-    fan(work, 1, dask={"wait": "100ms"})
+    fan(work, 2, dask={"wait": "100ms"})
     with pytest.raises(TcdfError, match="No batch has finished"):
-        fan(work, 2, dask={"stall": "500ms"})
+        fan(work, 60, dask={"stall": "500ms"})
+    (tmp_path / "enough").touch()
 
 
 def test_the_others_take_over_from_a_worker_that_pauses_during_a_stage(fan, pause):
