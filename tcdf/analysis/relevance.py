@@ -25,9 +25,7 @@ def scores_for(origins: Origins, parts: Mapping[str, Array], target: str) -> dic
     shares = _shares(np.array([parts[name][period].mean() if name in parts else 0 for name in names]))
     known = (1 + scores) * shares
 
-    around = _with_margins(period)
-    courses = _unit(np.array([origins.now[name][around] for name in names]))
-    suspected = scores * (courses @ courses[at]) ** POWER * np.minimum(scores / CLEAR, 1) ** POWER
+    suspected = scores * (_in_step(origins, names, target, period) * np.minimum(scores / CLEAR, 1)) ** POWER
     # A series that is unrelated in normal times does not displace an origin that the graph knows. The limit
     # lifts as the graph leaves the target's deviation unexplained.
     limit = known.max() / 2 * max(shares[at] / (1 - shares[at] + 1e-9), 1) + 1e-300
@@ -42,6 +40,17 @@ def _shares(contributions: Array) -> Array:
     sizes, net = np.abs(contributions), contributions.sum()
     sizes *= np.where(contributions * net >= 0, 1, 1 - abs(net) / (sizes.sum() or 1))
     return sizes / (sizes.sum() or 1)
+
+
+def _in_step(origins: Origins, names: list[str], target: str, period: Flags) -> Array:
+    """(names,): the cosine of each one's deviations with the target's, at the lead that fits best."""
+    around, graph = _with_margins(period), origins.question.graph
+    courses = _unit(np.array([origins.now[name][around] for name in names]))
+    effect = courses[names.index(target)]
+    leads = range(min(graph.max_lag if graph else 0, len(effect) // 2) + 1)
+    cosines = np.array([np.abs(courses[:, : len(effect) - lead] @ effect[lead:]) for lead in leads])
+    # Among few rows, some lead fits anything. One counts for less as it leaves fewer rows to compare.
+    return (cosines.T * np.sqrt(1 - np.array(leads) / len(effect))).max(1)
 
 
 def _related(origins: Origins, names: list[str], origin: str) -> Flags:

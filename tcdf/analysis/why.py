@@ -66,4 +66,4 @@ def why(
     >>> found.causes[["series", "contribution", "path"]].head(3)  # doctest: +SKIP
     """
     given = {key: value for key, value in {"time": time, **options}.items() if value is not None}
-    return diagnose(pose(data, start, end, reference, given), target)
+    return diagnose(pose(data, start, end, reference, given), None if target is None else str(target))

@@ -190,3 +190,12 @@ def test_contributions_stay_in_bounds_when_a_curve_is_extrapolated():
     found = tcdf.why(frame, 950, target="latency", reference=graph)
     assert found.causes["series"][0] == "load"
     assert found.causes["contribution"].abs().max() < 2 * found.deviation
+
+
+def test_an_origin_is_suspected_where_the_graph_has_no_edges():
+    frame = linear(CHAIN, shocks=[("a", slice(1500, 1503), 20)])
+    found = ask(frame, slice(1500, 1506), target="c", reference=graph_of(frame[:1400], []))
+    assert found.causes["series"].tolist()[-1] == "other"
+    assert found.causes["series"][0] in ("a", "b")
+    assert by_series(found, "contribution")["c"] == pytest.approx(found.deviation)
+    assert "no known edge" in repr(found)
