@@ -45,8 +45,11 @@ def test_the_tutorial_ends_on_the_planted_change(tmp_path, monkeypatch, prefect_
             Path("tcdf.yaml").write_text(
                 Path("tcdf.yaml").read_text() + f"\ndask: {{address: '{dask_address}'}}\n"
             )
-    assert re.search("cache_hit_rate.* no longer .*db_queries", said["backfill"])
-    assert said["explain"].startswith("requests -> api_latency: no edge")
+    assert re.search(
+        r"checkout/requests_total now adds 0\.03\d* to checkout/cpu_seconds_total", said["backfill"]
+    )
+    assert re.search(r"^series .*\ncheckout/cpu_seconds_total ", said["why"], re.MULTILINE)
+    assert said["explain"].startswith("db/cpu_seconds_total -> api/latency_ms: no edge")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
