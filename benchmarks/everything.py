@@ -36,6 +36,7 @@ def metrics(series, days):
 
 def library_calls(frame, lake):
     """Each call takes the results of those before it."""
+    from tcdf.panel import Panel
     from tcdf.report.page import render
 
     today, done = frame[DAY:], {}
@@ -49,7 +50,7 @@ def library_calls(frame, lake):
         "forecast": lambda: tcdf.forecast(done["tune"], today),
         "drift, first night": lambda: tcdf.watch(frame[:-DAY], max_lag=6),
         "drift": lambda: tcdf.watch(today, done["drift, first night"]),
-        "report": lambda: render(done["drift"], done["discover"], {}),
+        "report": lambda: render(done["drift"], done["discover"], Panel.from_frame(today), {}),
     }
     for name, call in calls.items():
         start = time.perf_counter()

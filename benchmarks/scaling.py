@@ -47,7 +47,7 @@ def by_library(path: str) -> None:
     graph = replace(graph, edges=tuned.annotate(graph.edges))
     files = validation.files() | graph.files() | tuned.files()
     drift = compare(reading.panel, plan, graph, None, Context(AS_OF, config.drift))
-    files |= drift.files() | {"report.html": render(drift, graph, files).encode()}
+    files |= drift.files() | {"report.html": render(drift, graph, reading.panel, files).encode()}
     Store(config.store).publish(files, AS_OF, reading.panel.fingerprint())
 
 

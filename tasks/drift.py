@@ -41,7 +41,10 @@ def detect_drift(
     drift = compare(
         panel, plan, graph, Drift.from_files(previous) if previous and NEWS in previous else None, context
     )
-    return {**files, **drift.files(), "report.html": render(drift, graph, files).encode()}
+    page = render(
+        drift, graph, panel, files, store=night.store.uri, previous=previous.id if previous else None
+    )
+    return {**files, **drift.files(), "report.html": page.encode()}
 
 
 def _told_later(night: Night) -> set[tuple[str, str]]:

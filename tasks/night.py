@@ -13,6 +13,7 @@ from prefect.runtime import flow_run
 from tcdf.config import Config, Contacts, load_config
 from tcdf.errors import InputError, TcdfError
 from tcdf.redaction import keep_secret
+from tcdf.report.index import Index
 from tcdf.store.checkpoints import clear_checkpoints
 from tcdf.store.ownership import check_owner
 from tcdf.store.retention import delete_runs, expired
@@ -78,6 +79,8 @@ def _finish(night: Night) -> None:
     try:
         clear_checkpoints(night.store, night.checkpoint_keys)
         if night.config.retention:
-            delete_runs(night.store, expired(night.store, night.config.retention, until=night.as_of))
+            old = expired(night.store, night.config.retention, until=night.as_of)
+            Index(night.store, night.config.zone).drop(old)
+            delete_runs(night.store, old)
     except TcdfError as error:
         get_run_logger().warning("Old files were not deleted. %s", error)

@@ -27,6 +27,7 @@ _GREY = "#8a949e"
 _PAIRS: dict[str, tuple[Any, str]] = {
     "undirected": ("--", "related, direction unknown"),
     "confounded": (":", "share a hidden cause"),
+    "copy": ("-.", "near-copies"),
 }
 # Seen on service metrics: past either count, arrows between columns run through boxes and labels.
 _MOST_IN_COLUMNS, _MOST_LABELLED = 16, 24
@@ -127,10 +128,14 @@ def _on_ring(axes: Axes | None, edges: pd.DataFrame, pairs: pd.DataFrame, names:
     places = {name: np.array([np.cos(angle), np.sin(angle)]) for name, angle in angles.items()}
     size = 9 if len(names) <= _MOST_ON_RING / 2 else 7
     for name, (x, y) in places.items():
-        turn = {"rotation": np.degrees(angles[name]) + 180 * (x < 0), "ha": "right" if x < 0 else "left"}
-        words = {"va": "center", "rotation_mode": "anchor", "size": size, "parse_math": False}
+        turn: dict[str, Any] = {
+            "rotation": np.degrees(angles[name]) + 180 * (x < 0),
+            "ha": "right" if x < 0 else "left",
+        }
+        words: dict[str, Any] = {"va": "center", "rotation_mode": "anchor", "size": size, "parse_math": False}
         axes.text(1.04 * x, 1.04 * y, shown(" ".join(filter(None, names[name]))), **turn, **words)
-    axes.scatter(*np.transpose(list(places.values())), s=14, color="#39424e", zorder=3)
+    xs, ys = np.transpose(list(places.values()))
+    axes.scatter(xs, ys, s=14, color="#39424e", zorder=3)
     for start, end, _, style in _lines(edges, pairs):
         first, last = places[start], places[end]
         # Long lines bend further in, and each bends to its right, so that opposite edges lie apart.
@@ -147,10 +152,13 @@ def _on_ring(axes: Axes | None, edges: pd.DataFrame, pairs: pd.DataFrame, names:
 
 def _legend(axes: Axes, edges: pd.DataFrame, pairs: pd.DataFrame) -> None:
     signs, kinds = set(edges["sign"]), set(pairs["kind"])
-    keys = [(COLOURS[sign], "-", meaning) for sign, meaning in _MEANINGS.items() if sign in signs]
+    keys: list[tuple[str, Any, str]] = [
+        (COLOURS[sign], "-", meaning) for sign, meaning in _MEANINGS.items() if sign in signs
+    ]
     keys += [(_GREY, *key) for kind, key in _PAIRS.items() if kind in kinds]
     axes.legend(
-        handles=[Line2D([], [], color=colour, linestyle=dash, label=label) for colour, dash, label in keys],
+        [Line2D([], [], color=colour, linestyle=dash) for colour, dash, _ in keys],
+        [meaning for *_, meaning in keys],
         title="An arrow runs from cause to effect. A wider one is stronger.",
         loc="upper center",
         bbox_to_anchor=(0.5, 0),

@@ -1,6 +1,7 @@
 """An alert's series around its onset: what happened, beside what the baseline's mechanism expects."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,31 +18,33 @@ def around_onset(drift: Drift, alert: Alert, panel: Panel) -> pd.DataFrame:
     """From two periods before the onset to the end of `panel`, which is tonight's window as it was read.
 
     `actual` is the effect, and `expected` is what its causes make of it, with no help from its own past.
-    `cause` is moved by the link's lag, and a level has none. A series that has no data is all gaps.
+    `cause` is moved by the link's lag, and a level has none. `cause_part` and `effect_part` are the two with
+    the clock and the other causes held still. A series that has no data is all gaps.
     """
     baseline = drift.state.baseline
-    since, fitted = ticks(panel.times) - tick(alert.onset), baseline.targets[alert.effect].fitted
-    columns = {name: np.full(panel.rows, np.nan) for name in ("cause", "actual", "expected")}
-    own = dict(zip(panel.names, panel.values, strict=True))
-    if fitted is not None:
-        mechanisms = baseline.mechanisms[fitted]
+    since, target = ticks(panel.times) - tick(alert.onset), baseline.targets[alert.effect]
+    gaps, own = np.full(panel.rows, np.nan), dict(zip(panel.names, panel.values, strict=True))
+    cause, actual = own.get(alert.cause, gaps), own.get(alert.effect, gaps)
+    expected, clock, others = gaps, np.zeros(panel.rows), np.zeros(panel.rows)
+    if target.fitted is not None:
+        mechanisms = baseline.mechanisms[target.fitted]
         prepared, mechanism = mechanisms.read(panel, mask_breaks=False), mechanisms[alert.effect]
-        own |= {name: prepared.panel.values[prepared.place(name)] for name in mechanism.inputs}
+        own = dict(zip(prepared.names, prepared.panel.values, strict=True))
+        cause, actual = own.get(alert.cause, cause), own[alert.effect]
         # With the target at its usual values, the mechanism's response to the causes has no noise in it.
-        places = [prepared.place(name) for name in mechanism.inputs]
-        values = prepared.panel.values.copy()
-        values[places] = prepared.usual[places]
-        resting = replace(prepared, panel=replace(prepared.panel, values=values))
-        expected = mechanism.respond(resting, {name: own[name] for name in mechanism.causes})
+        resting = replace(prepared, panel=replace(prepared.panel, values=prepared.usual))
+        causes = {name: own[name] for name in mechanism.causes}
+        expected = mechanism.respond(resting, causes)
         # The baseline's trend stops where its window did.
-        before = (since < 0) & (since >= -baseline.period)
-        columns["expected"] = expected + np.nan_to_num(mean((own[alert.effect] - expected)[before]))
-    columns["actual"] = own.get(alert.effect, columns["actual"])
-    if alert.cause == alert.effect:
-        del columns["cause"]
-    elif alert.cause in own:
-        columns["cause"] = lagged(
-            own[alert.cause], baseline.targets[alert.effect].watches[alert.cause].lag, panel.age
-        )
+        expected += np.nan_to_num(mean((actual - expected)[(since < 0) & (since >= -baseline.period)]))
+        # Where the cycles pass along the edges, they show the relationship and do not hide it.
+        is_clocked = mechanism.form.deseasonalised and alert.cause in own
+        clock = prepared.usual[prepared.place(alert.cause)] if is_clocked else clock + mean(cause)
+        others = mechanism.respond(resting, causes | {alert.cause: clock})
+    columns = {"actual": actual, "expected": expected}
+    if alert.cause != alert.effect:
+        moved = partial(lagged, lag=target.watches[alert.cause].lag, age=panel.age)
+        columns["cause"], columns["cause_part"] = moved(cause), moved(cause - clock + mean(clock))
+        columns["effect_part"] = actual - others + mean(others)
     table = pd.DataFrame(columns, panel.times)[since >= -2 * baseline.period]
     return table.groupby(level=0).mean() if len(panel.starts) > 1 else table

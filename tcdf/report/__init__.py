@@ -1,1 +1,1 @@
-"""The HTML page and plots."""
+"""Each run's HTML page, and the store's index of them."""

@@ -13,6 +13,7 @@ def command(config_path: str, keep: str | None, dry_run: bool) -> None:
     """
     from tcdf.config import load_config
     from tcdf.config_data import parse_period
+    from tcdf.report.index import Index
     from tcdf.store.checkpoints import clear_checkpoints
     from tcdf.store.ownership import check_owner
     from tcdf.store.retention import abandoned, delete_runs, expired
@@ -31,6 +32,7 @@ def command(config_path: str, keep: str | None, dry_run: bool) -> None:
     for run_id, reason in sorted(doomed.items()):
         click.echo(f"{run_id}  {reason}")
     if not dry_run:
+        Index(store, config.zone).drop(doomed)
         delete_runs(store, list(doomed))
         clear_checkpoints(store, keys=())
     click.echo(f"{'Would delete' if dry_run else 'Deleted'} {len(doomed)} run{'s' * (len(doomed) != 1)}.")
