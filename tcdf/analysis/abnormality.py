@@ -39,8 +39,11 @@ class Normal(NamedTuple):
         return float(np.hypot(np.fmin(spread, MOST_WIDENING * self.stored), self.least))
 
 
-def z_score(deviations: Array, normal: Normal, doubt: Array | None = None) -> float:
-    """The largest mean of the period or of a stretch in it, in spreads. `doubt` adds to each row's spread."""
+def z_score(deviations: Array, normal: Normal, doubt: Array | None = None, *, sustained: bool) -> float:
+    """The largest mean of the period or of a stretch in it, in spreads. `doubt` adds to each row's spread.
+
+    If the fault is taken to be `sustained`, a lone spike counts for less than a steady deviation.
+    """
     deviations, best, rows = np.nan_to_num(deviations), 0.0, len(deviations)
     while True:
         sizes = np.abs(running_means(deviations, rows))
@@ -49,9 +52,16 @@ def z_score(deviations: Array, normal: Normal, doubt: Array | None = None) -> fl
         if doubt is not None:
             spread = np.hypot(spread, np.nan_to_num(doubt[at : at + rows]).mean())
         # Among m stretches, a bursty series' largest is about √m times its usual one.
-        best = max(best, sizes[at] / (spread + 1e-300) * np.sqrt(rows / len(deviations)))
+        filled = _rows_filled(deviations[at : at + rows]) if sustained else rows
+        best = max(best, sizes[at] / (spread + 1e-300) * np.sqrt(filled / len(deviations)))
         if (rows := rows // SCAN_FACTOR) < SHORTEST_STRETCH:
             return float(best)
+
+
+def _rows_filled(deviations: Array) -> float:
+    """How many rows of one size these deviations amount to: Kish's effective sample size."""
+    sizes = np.abs(deviations) / (np.abs(deviations).max() or 1)
+    return float(sizes.sum() ** 2 / (sizes @ sizes or 1))
 
 
 def least_spread(values: Array, level: float) -> float:

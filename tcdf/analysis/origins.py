@@ -37,6 +37,8 @@ class Origins:
     normally: Deviations
     lags: dict[str, int]
     """For the series that lead to the target: how long before the period they can have set it off."""
+    sustained: bool
+    """Whether the period is all that is known of the fault's course. A target shows that course itself."""
 
     @cached_property
     def judged(self) -> dict[str, Judged]:
@@ -48,7 +50,9 @@ class Origins:
         found = {}
         for name in self.question.panel.names:
             options = [
-                Judged(z_score(self.now[name][rows], self._normals[name]), lag, rows)
+                Judged(
+                    z_score(self.now[name][rows], self._normals[name], sustained=self.sustained), lag, rows
+                )
                 for lag, rows in self._periods(name).items()
                 if not np.isnan(self.now[name][rows]).all()
             ]
@@ -101,7 +105,7 @@ class Origins:
         normal = Normal(_known(left), least, stored)
         rows = self.judged[name].rows
         own, inherited = self.split(mechanism, rows)
-        return z_score(own[rows], normal, EXTRAPOLATION * inherited[rows])
+        return z_score(own[rows], normal, EXTRAPOLATION * inherited[rows], sustained=self.sustained)
 
     def _periods(self, name: str) -> dict[int, Flags]:
         """By lag: the period, and the rows whose effect reaches the target in the period."""

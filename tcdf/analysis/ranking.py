@@ -26,7 +26,7 @@ def diagnose(question: Question, target: str | None) -> Diagnosis:
     if target is not None and target not in names:
         raise InputError(f"The data has no series {target!r}.{suggestion(str(target), names)}")
     question, links = _near_the_period(question), links_of(mechanisms.values())
-    origins, paths, parts = Origins(question, *deviations_of(question), {}), {}, {}
+    origins, paths, parts = Origins(question, *deviations_of(question), {}, target is None), {}, {}
     if target is None:
         scores = origins.scores
     else:

@@ -199,3 +199,9 @@ def test_an_origin_is_suspected_where_the_graph_has_no_edges():
     assert found.causes["series"][0] in ("a", "b")
     assert by_series(found, "contribution")["c"] == pytest.approx(found.deviation)
     assert "no known edge" in repr(found)
+
+
+def test_a_deviation_that_fills_the_period_comes_before_a_lone_spike():
+    rows = slice(1500, 1503)
+    frame = linear({("x", "x", 1): 0, ("y", "y", 1): 0}, shocks=[("x", rows, 10), ("y", 1501, 39)])
+    assert ask(frame, rows, max_lag=3).causes["series"].tolist() == ["x", "y"]
