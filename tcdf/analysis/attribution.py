@@ -6,7 +6,7 @@ import networkx
 import numpy as np
 
 from tcdf.analysis.origins import Origins
-from tcdf.mechanism.simulation import simulate
+from tcdf.mechanism.simulation import replay
 from tcdf.preprocessing.arrays import Array
 
 # The work grows with the square of this. Further ancestors count towards the series that they act through.
@@ -35,7 +35,7 @@ def attribute(
             noise[name] = cases * own
         else:
             fixed[name] = origins.now.usual[name] + cases * np.nan_to_num(origins.now[name])
-    only, without = np.split(simulate(equations, fixed, noise).values[target] - origins.now.usual[target], 2)
+    only, without = np.split(replay(equations, fixed, noise)[target] - origins.now.usual[target], 2)
     parts = (only + deviation - without) / 2
     sizes = np.abs(parts) + 1e-300
     return dict(zip(names, parts + (deviation - parts.sum(0)) * sizes / sizes.sum(0), strict=True))

@@ -70,14 +70,8 @@ class Deviations:
     def equation(self, mechanism: Mechanism, held: Collection[str]) -> tuple[Equation, Array]:
         """About the usual values, and the (rows,) noise with which it gives the actual ones."""
         usual = np.array([self.usual[name] for name in mechanism.inputs])
-        values, (lowest, _, highest) = self.bridged(mechanism), mechanism.ranges[:, 0]
-        lowest, highest = (
-            values[mechanism.target].min(initial=lowest),
-            values[mechanism.target].max(initial=highest),
-        )
-        # Curves and logarithms can be extrapolated to anything, and contributions would cancel at any size.
-        bounds = (2 * lowest - highest, 2 * highest - lowest)
-        equation = Equation(mechanism, usual, usual, self.age, held=held, bounds=bounds)
+        values = self.bridged(mechanism)
+        equation = Equation(mechanism, usual, usual, self.age, held=held).bounded(values[mechanism.target])
         return equation, equation.noise(values)
 
     def split(self, mechanism: Mechanism, since: Places) -> Split:

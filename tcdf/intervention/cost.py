@@ -5,7 +5,7 @@ import pandas as pd
 
 from tcdf.mechanism.equation import Equation
 from tcdf.mechanism.mechanism import Inputs
-from tcdf.mechanism.simulation import links_of, simulate, strongest_paths
+from tcdf.mechanism.simulation import links_of, replay, strongest_paths
 from tcdf.mechanism.stored import Mechanisms
 from tcdf.preprocessing.arrays import Array
 from tcdf.preprocessing.transform import Prepared
@@ -29,9 +29,9 @@ def downstream_cost(mechanisms: Mechanisms, prepared: Prepared, series: str, exc
         equations = {}
         for mechanism in (mechanisms[name] for name in paths):
             values, usual, _ = Inputs.of(prepared, mechanism.inputs)
-            held = mechanism.undirected
-            equations[mechanism.target] = Equation(mechanism, values, usual, prepared.panel.age, held=held)
-        without = simulate(equations, {}, {series: _undoing(equations[series], excess)}).values
+            equation = Equation(mechanism, values, usual, prepared.panel.age, held=mechanism.undirected)
+            equations[mechanism.target] = equation.bounded(values[0])
+        without = replay(equations, {}, {series: _undoing(equations[series], excess)})
         for name in sorted(paths.keys() - {series}):
             actual, usual = equations[name].baseline[0, since], equations[name].usual[0, since]
             rise, level = actual - without[name][0, since], without[name][0, since].mean()

@@ -144,12 +144,14 @@ class Scenario:
         """(steps,): how far each series is from its lasting change, as a share of its largest change."""
         for steps in HORIZONS:
             gaps = {}
-            for name, values in self._simulate(steps, 0).values.items():
+            outcome = self._simulate(steps, 0)
+            for name, values in outcome.values.items():
                 course, end = (
                     values[0, 1:] - self.levels[name],
                     self._steady.values[name][0, 0] - self.levels[name],
                 )
                 gaps[name] = np.abs(course - end) / max(np.abs(course[: HORIZONS[0]]).max(), abs(end), 1e-300)
+            gaps |= {name: np.full(steps, np.inf) for name, cases in outcome.unsettled.items() if cases[0]}
             if all(each[steps // 2 :].max() <= SETTLED for each in gaps.values()):
                 break
         return gaps

@@ -4,7 +4,7 @@ The own past carries by its mean slope. Where it is curved, what that line leave
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -43,6 +43,16 @@ class Equation:
         """With every input at its usual level."""
         levels = mechanism.levels[:, None].repeat(rows, 1)
         return cls(mechanism, levels, levels, np.arange(rows) * (not lasting), lasting)
+
+    def bounded(self, actual: Array) -> "Equation":
+        """With the target held near the range of the data and of these (rows,) values, and to their sign.
+
+        Curves and logarithms can be extrapolated to anything.
+        """
+        lowest, _, highest = self.mechanism.ranges[:, 0]
+        lowest, highest = actual.min(initial=lowest), actual.max(initial=highest)
+        below = 2 * lowest - highest
+        return replace(self, bounds=(max(below, 0) if lowest >= 0 else below, 2 * highest - lowest))
 
     @property
     def causes(self) -> list[str]:

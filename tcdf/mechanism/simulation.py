@@ -11,11 +11,11 @@ from tcdf.mechanism.mechanism import Mechanism
 from tcdf.preprocessing.arrays import Array, Flags
 
 # A loop has settled once a sweep moves no series by more than this share of the largest change.
-TOLERANCE = 1e-5
+TOLERANCE = 1e-4
 # A loop with a gain of 0.9 needs 110 sweeps.
-MOST_SWEEPS = 150
+MOST_SWEEPS, FEW_SWEEPS = 150, 2
 # The bounds of Aitken's relaxation. It stays positive, so that it cannot settle on an unstable balance.
-RELAXATION = (0.05, 5.0)
+LEAST_RELAXATION, MOST_RELAXATION = 0.05, 5.0
 
 
 class Outcome(NamedTuple):
@@ -49,6 +49,7 @@ def simulate(
     fixed: Mapping[str, Array],
     noise: Mapping[str, Array] | None = None,
     coefficients: Mapping[str, Array] | None = None,
+    sweeps: int = MOST_SWEEPS,
 ) -> Outcome:
     """Solve the equations, causes first, with the `fixed` series held at their (cases, rows) values."""
     links = networkx.DiGraph()
@@ -67,28 +68,46 @@ def simulate(
             values[names[0]] = solve(names[0])
         else:
             unsettled |= dict.fromkeys(
-                names, _settle({name: equations[name] for name in names}, values, solve)
+                names, _settle({name: equations[name] for name in names}, values, solve, sweeps)
             )
     return Outcome(values, unsettled)
 
 
-def _settle(loop: Mapping[str, Equation], values: dict[str, Array], solve: Callable[[str], Array]) -> Flags:
+def replay(
+    equations: Mapping[str, Equation], fixed: Mapping[str, Array], noise: Mapping[str, Array]
+) -> dict[str, Array]:
+    """Rows that happened, under other noise. They did not run away, so a loop that does is fitted wrongly.
+
+    A change then goes round the loops only a few times.
+    """
+    outcome = simulate(equations, fixed, noise)
+    for name, unsettled in outcome.unsettled.items():
+        stopped = np.isin(outcome.values[name], [bound for bound in equations[name].bounds if bound])
+        if unsettled.any() or stopped.any():
+            return simulate(equations, fixed, noise, sweeps=FEW_SWEEPS).values
+    return outcome.values
+
+
+def _settle(
+    loop: Mapping[str, Equation], values: dict[str, Array], solve: Callable[[str], Array], sweeps: int
+) -> Flags:
     """Gauss-Seidel sweeps over a loop, in place. Returns the (cases,) that did not settle."""
     baseline = np.array([each.baseline[:1] for each in loop.values()])
-    widths = np.array([np.ptp(each.mechanism.ranges[:, 0]) or 1 for each in loop.values()])
-    lasting, widths = next(iter(loop.values())).lasting, widths[:, None, None]
+    widths = np.array([np.ptp(each.mechanism.ranges[:, 0]) or 1 for each in loop.values()])[:, None, None]
+    most = MOST_RELAXATION if next(iter(loop.values())).lasting else 1
     state, last, relaxation = np.zeros(baseline.shape), None, np.ones((1, 1))
-    for _ in range(MOST_SWEEPS):
+    for _ in range(sweeps):
         for name in loop:
             values[name] = solve(name)
         step = (np.array(np.broadcast_arrays(*(values[name] for name in loop))) - baseline) / widths - state
         unsettled = np.abs(step).max((0, 2)) > TOLERANCE * np.abs(state + step).max((0, 2))
         if not unsettled.any():
             break
-        if lasting and last is not None:
-            # A controller's steady state has a gain below −1, where plain sweeps would swing ever wider.
+        if last is not None:
+            # A controller has a gain below −1, where plain sweeps would swing ever wider.
             turn = step - last
-            relaxation = (-relaxation * (last * turn).sum(0) / ((turn**2).sum(0) + 1e-300)).clip(*RELAXATION)
+            aitken = -(last * turn).sum((0, 2)) / ((turn**2).sum((0, 2)) + 1e-300)
+            relaxation = (relaxation * aitken[:, None]).clip(LEAST_RELAXATION, most)
         state, last = state + relaxation * step, step
         values.update(zip(loop, baseline + state * widths, strict=True))
     return unsettled
