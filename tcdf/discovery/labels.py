@@ -11,6 +11,8 @@ from tcdf.wording import shown
 _SEPARATORS = "/|:."
 # About the width of http_request_duration_seconds, which then takes one line.
 _LINE = 30
+# An underscore mostly joins words. It is taken to end a service only among more names than one picture holds.
+_FEW = 30
 _WORD = re.compile(r"[^/|:._\s,-]*[/|:._\s,-]?")
 
 
@@ -29,7 +31,8 @@ def labels(names: Sequence[str]) -> dict[str, Label]:
     start = len(shared_start(names))
     short = [name[start:] for name in names]
     splits = [[name.rpartition(mark)[::2] for name in short] for mark in _SEPARATORS]
-    splits.append([name.partition("_")[::2] for name in short])
+    if len(names) > _FEW:
+        splits.append([name.partition("_")[::2] for name in short])
     for split in splits:
         parts = [Label(*two) if all(two) else Label("", name) for two, name in zip(split, short, strict=True)]
         services = [part.service for part in parts if part.service]

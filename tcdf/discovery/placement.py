@@ -22,6 +22,11 @@ def columns(edges: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, tuple[float, 
         # The weakest edge of a loop is the one that points back.
         if not networkx.has_path(forward, edge.effect, edge.cause):
             forward.add_edge(edge.cause, edge.effect)
+    # A pair's two series stand in different columns too, so that its line passes no third.
+    for ends in pairs[["first", "second"]].to_numpy():
+        first, second = sorted(ends, key=forward.degree, reverse=True)
+        if not networkx.has_path(forward, second, first):
+            forward.add_edge(first, second)
     places: dict[str, tuple[float, float]] = {}
     depths = {
         name: at for at, names in enumerate(networkx.topological_generations(forward)) for name in names

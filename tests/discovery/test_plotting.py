@@ -86,9 +86,8 @@ def test_a_graph_with_no_edges_says_so():
     ],
 )
 def test_names_fall_into_services(pattern, service, rest):
-    names = [
-        pattern.format(one, metric) for one in ("checkout-api", "db") for metric in ("cpu_seconds", "p99")
-    ]
+    metrics = ["cpu_seconds", *map(str, range(20))]
+    names = [pattern.format(one, metric) for one in ("checkout-api", "db") for metric in metrics]
     assert labels(names)[names[0]] == (service, rest)
 
 

@@ -139,6 +139,12 @@ def test_services_open_into_series_whose_labels_differ_and_stand_clear(visit, ma
             [0.1, 0.3, 0.5, 0.7, 0.9].some(share => [...document.querySelectorAll(".node rect")].some(box =>
                 box.isPointInFill(line.getPointAtLength(share * line.getTotalLength()))))).length"""
         assert page.evaluate(crossed) == 0
+        inside = """picture => {
+            const [drawn, frame] = [picture.getBBox(), picture.viewBox.baseVal];
+            return [["x", "width"], ["y", "height"]].every(([start, size]) =>
+                drawn[start] >= frame[start] && drawn[start] + drawn[size] <= frame[start] + frame[size]);
+        }"""
+        assert page.locator("#graph svg").evaluate(inside)
 
 
 def test_a_search_takes_words_and_patterns_and_clearing_it_brings_the_graph_back(visit, many):

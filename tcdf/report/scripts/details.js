@@ -44,7 +44,8 @@ function meanings({ from, to, now, alert, directed }) {
   const interval = !alert && now.slope_low != null ? ` (95% interval ${figure(now.slope_low)} to ${figure(now.slope_high)})` : "";
   const slope = directed && now.slope != null && alert?.kind !== "vanished"
     && `One more unit of ${from.shown}, kept up, moves ${to.shown} by ${signed(now.slope)}${interval}. `;
-  return note(slope, "Strength runs from 0 to 1: how closely one follows the other once other causes are allowed for.");
+  const turns = slope && now.sign * now.slope < 0 && "Its first effect, which the line's colour shows, goes the other way. ";
+  return note(slope, turns, "Strength runs from 0 to 1: how closely one follows the other once other causes are allowed for.");
 }
 
 function evidence({ window, alert, tuning }) {
@@ -63,7 +64,7 @@ function evidence({ window, alert, tuning }) {
 function edgeList(heading, listed, named) {
   if (!listed.length) return null;
   const item = (edge) => {
-    const facts = [edge.state !== "steady" && edge.state, edge.now.slope != null && `slope ${signed(edge.now.slope)}`, lagText(edge.now.lag)];
+    const facts = [edge.state !== "steady" && edge.state, edge.now.slope != null && `${signed(edge.now.slope)} a unit`, lagText(edge.now.lag)];
     return html("li", {}, named(edge), " ", html("span", { class: "note" }, present(facts).join(", ")));
   };
   const list = html("ul");

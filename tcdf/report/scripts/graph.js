@@ -1,6 +1,6 @@
 // The drawing of a scene. dagre places the boxes, and gives each line and each label a lane of its own.
 
-const LINE_HEIGHT = 15, SMALLEST_SCALE = 0.8;
+const LINE_HEIGHT = 15, MARGIN = 6, SMALLEST_SCALE = 0.8;
 const ruler = document.createElement("canvas").getContext("2d");
 
 function textWidth(text, size) {
@@ -31,7 +31,7 @@ function lineTones({ edges: own }) {
 
 function laidOut({ boxes, lines }, rankdir) {
   const layout = new dagre.graphlib.Graph({ multigraph: true });
-  layout.setGraph({ rankdir, nodesep: 16, edgesep: 12, ranksep: 52, marginx: 6, marginy: 6, acyclicer: "greedy" });
+  layout.setGraph({ rankdir, nodesep: 16, edgesep: 12, ranksep: 52, marginx: MARGIN, marginy: MARGIN, acyclicer: "greedy" });
   boxes.forEach((box, place) => {
     const texts = boxLines(box), width = Math.max(...texts.map(([text, small]) => textWidth(text, small ? 11 : 13)));
     // A hub's box grows, so that its lines do not merge at its side.
@@ -45,7 +45,18 @@ function laidOut({ boxes, lines }, rankdir) {
   });
   dagre.layout(layout);
   spreadEnds(layout, rankdir);
-  return layout;
+  return Object.assign(layout, { frame: frameOf(layout) });
+}
+
+// dagre's own size leaves out the lanes of lines that have no label.
+function frameOf(layout) {
+  const points = layout.edges().flatMap((key) => layout.edge(key).points);
+  const span = (way, size) => {
+    const low = Math.min(0, ...points.map((point) => point[way] - MARGIN));
+    return [low, Math.max(size, ...points.map((point) => point[way] + MARGIN)) - low];
+  };
+  const [[x, width], [y, height]] = [span("x", layout.graph().width), span("y", layout.graph().height)];
+  return { x, y, width, height };
 }
 
 // dagre aims every line at its box's centre. Lines that share a side are spread along it, in the order of their lanes.
@@ -100,13 +111,13 @@ function drawnBox(box, { x, y, width, height }) {
 // From left to right or from top to bottom, whichever needs less shrinking. Past what can be read, the graph scrolls.
 function drawnScene(shown, room) {
   if (!shown.boxes.length) return null;
-  const fit = (layout) => Math.min(1, room.width / layout.graph().width, (2 * room.height) / layout.graph().height);
+  const fit = ({ frame }) => Math.min(1, room.width / frame.width, (2 * room.height) / frame.height);
   let layout = laidOut(shown, "LR");
   if (fit(layout) < 0.9 && shown.lines.length <= MOST_LINES) {
     layout = [layout, laidOut(shown, "TB")].sort((one, other) => fit(other) - fit(one))[0];
   }
-  const { width, height, rankdir } = layout.graph();
-  return svg("svg", { viewBox: `0 0 ${width} ${height}`, style: `width: clamp(${SMALLEST_SCALE * width}px, 100%, ${1.1 * width}px)` },
+  const { x, y, width, height } = layout.frame, { rankdir } = layout.graph();
+  return svg("svg", { viewBox: `${x} ${y} ${width} ${height}`, style: `width: clamp(${SMALLEST_SCALE * width}px, 100%, ${1.1 * width}px)` },
     layout.edges().reverse().map((key) => drawnLine(layout.edge(key), rankdir === "LR")),
     shown.boxes.map((box, place) => drawnBox(box, layout.node(String(place)))));
 }
