@@ -11,7 +11,7 @@ from tcdf.discovery.labels import Label
 from tcdf.preprocessing.arrays import Array
 
 # Even the least is enough to keep two opposite arrows apart.
-_BENDS = (0.08, 0.14, -0.14, 0.2, -0.2, 0.3, -0.3)
+_BENDS = (0.08, 0.14, -0.14, 0.2, -0.2, 0.3, -0.3, 0.4, -0.4)
 
 
 def columns(edges: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, tuple[float, float]]:
@@ -48,16 +48,16 @@ def columns(edges: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, tuple[float, 
     return places
 
 
-def bend(ends: Array, others: Array, box: Array) -> float:
+def bend(ends: Array, others: Array, halves: Array) -> float:
     """The least bend, as a share of its length, with which an arrow clears the boxes at the other places.
 
-    `ends` is (2, 2) and `others` (places, 2). `box` is a box's half width and half height, in their unit.
+    `ends` is (2, 2) and `others` (places, 2). `halves` is each of their boxes' half width and half height.
     """
     along = np.linspace(0, 1, 50)[:, None]
 
     def hits(share: float) -> int:
         curve = on_arc(ends, share, along)
-        return int((np.abs(curve[:, None] - others) < box).all(2).any(0).sum())
+        return int((np.abs(curve[:, None] - others) < halves).all(2).sum())
 
     return min(_BENDS, key=hits)
 

@@ -96,14 +96,14 @@ def _in_columns(
     axes = axes or _new_axes(max(6, (1 + 0.085 * longest) * len(per_column)), 2 + 0.9 * per_column.max())
     box = {"boxstyle": "round,pad=0.35", "facecolor": "#f3f5f7", "edgecolor": _GREY}
     words: dict[str, Any] = {"ha": "center", "va": "center", "bbox": box, "parse_math": False}
-    boxes = {}
+    boxes, halves = {}, {}
     for name, place in places.items():
         # An arrow can end only at a box that is drawn before it, so each box is drawn again over the arrows.
         boxes[name] = axes.text(*place, "\n".join(names[name].lines()), zorder=4, **words).get_bbox_patch()
-        axes.text(*place, "\n".join(names[name].lines()), zorder=7, **words)
+        again = axes.text(*place, "\n".join(names[name].lines()), zorder=7, **words)
+        halves[name] = again.get_window_extent().size / 2 + 0.1 * axes.figure.dpi
 
     axes.set(xlim=(-0.5, len(per_column) - 0.5), ylim=(1, 0))
-    half_box = np.array([0.045 * longest + 0.1, 0.25]) * axes.figure.dpi
 
     def on_screen(*chosen: str) -> Any:
         return axes.transData.transform(np.reshape([places[name] for name in chosen], (-1, 2)))
@@ -113,7 +113,9 @@ def _in_columns(
 
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
     for start, end, label, style in _lines(edges, pairs):
-        share = bend(on_screen(start, end), on_screen(*places.keys() - {start, end}), half_box)
+        others = [name for name in places if name not in (start, end)]
+        sizes = np.reshape([halves[name] for name in others], (-1, 2))
+        share = bend(on_screen(start, end), on_screen(*others), sizes)
         ends = {"patchA": boxes[start], "patchB": boxes[end], "connectionstyle": f"arc3,rad={share}"}
         axes.annotate("", places[end], places[start], arrowprops=ends | style, zorder=5)
         if label:

@@ -1,6 +1,5 @@
 """Each edge and pair, with all that the run's tables say of it. No figure is measured here."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from tcdf.discovery.graph import Graph
 from tcdf.drift.alerts import Alert
 from tcdf.drift.clock import tick
 from tcdf.drift.result import LINK, Drift
+from tcdf.report.values import shortened
 
 Record = dict[str, Any]
 _DISCOVERED = [
@@ -81,10 +81,11 @@ def _traces(drift: Drift) -> dict[tuple[str, str], Record]:
     traces: dict[tuple[str, str], Record] = {}
     for measure in ("strength", "slope", "level"):
         table = drift.trace.pivot(index=LINK, columns="time", values=measure).dropna(how="all")
-        rows = json.loads(table.map(_rounded).to_json(orient="values", double_precision=15))
-        traces |= {
-            ends: {"measure": measure, "values": row} for ends, row in zip(table.index, rows, strict=True)
-        }
+        if measure == "level":
+            # Only its changes mean something.
+            table = table.sub(table.median(axis=1), axis=0)
+        for ends, row in zip(table.index, table.to_numpy(), strict=True):
+            traces[ends] = {"measure": measure, "values": shortened(row)}
     return traces
 
 

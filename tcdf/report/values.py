@@ -37,8 +37,8 @@ def window_values(graph: Graph, panel: Panel) -> dict[str, Any]:
         "times": means.index.tolist(),
         "steps": steps,
         "entities": len(panel.starts),
-        "actual": [(name, _listed(values)) for name, values in means.items()],
-        "expected": [(name, _listed(values)) for name, values in expectations.items()],
+        "actual": [(name, shortened(values)) for name, values in means.items()],
+        "expected": [(name, shortened(values)) for name, values in expectations.items()],
     }
 
 
@@ -54,7 +54,7 @@ def onset_values(drift: Drift, panel: Panel) -> dict[int, dict[str, Any]]:
         frame.index = ticks(frame.index)
         means, steps = _means(frame, _MOST_POINTS)
         found[alert.rank] = {"times": means.index.tolist(), "steps": steps}
-        found[alert.rank] |= {name: _listed(values) for name, values in means.items()}
+        found[alert.rank] |= {name: shortened(values) for name, values in means.items()}
     return found
 
 
@@ -65,10 +65,11 @@ def _means(frame: pd.DataFrame, points: int) -> tuple[pd.DataFrame, int]:
     return frame.groupby(places // steps).mean().set_axis(times[::steps]), steps
 
 
-def _listed(values: ArrayLike) -> list[float | None]:
+def shortened(values: ArrayLike) -> list[float | None]:
     """Rounded to a hundredth of their usual spread or finer, so that a spike costs the rest no detail."""
     values = np.asarray(values, float)
-    known = np.isfinite(values)
-    if known.any() and (spread := np.ptp(np.quantile(values[known], [0.1, 0.9])) or np.ptp(values[known])):
+    known = np.sort(values[np.isfinite(values)])
+    tail = len(known) // 10
+    if len(known) and (spread := known[-1 - tail] - known[tail] or known[-1] - known[0]):
         values = values.round(2 - int(np.floor(np.log10(spread))))
-    return np.where(known, values, None).tolist()  # type: ignore[call-overload]
+    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]

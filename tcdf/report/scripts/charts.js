@@ -44,7 +44,7 @@ function chart(caption, options, columns) {
 // What is expected is a broad, pale band, so that it shows beneath an actual value that matches it.
 function strokeOf(label, tone) {
   if (label === "expected") return { stroke: colour(tone, 0.55), width: 3.5, points: { show: false } };
-  return { stroke: colour(tone), width: 1.1, ...(label === "baseline" && { dash: [5, 4], points: { show: false } }) };
+  return { stroke: colour(tone), width: 1.1, ...(label === "usual" && { dash: [5, 4], points: { show: false } }) };
 }
 
 // `lines` are [label, tone, values]. The time from `onset` on is shaded.
@@ -133,8 +133,8 @@ function valueCharts({ from, to, alert }) {
 function traceChart({ trace, watch, alert }) {
   if (!trace) return null;
   const { measure, values } = trace;
-  const usual = { slope: watch?.baseline_slope, strength: watch?.baseline, level: alert?.before.level }[measure];
-  const lines = [["baseline", "grey", values.map(() => usual)], [measure, "raises", values]];
-  const caption = { slope: "The slope", strength: "The strength", level: "Its level, less what its causes add," }[measure];
-  return timeChart(`${caption} over time`, data.periods, lines, alert?.onset);
+  const usual = { slope: watch?.baseline_slope, strength: watch?.baseline, level: 0 }[measure];
+  const lines = [["usual", "grey", values.map(() => usual)], [measure, "raises", values]];
+  const caption = { slope: "The slope", strength: "The strength", level: "What its causes leave unexplained" }[measure];
+  return timeChart(`${caption}, over time`, data.periods, lines, alert?.onset);
 }
