@@ -1,7 +1,7 @@
 """The report's size, and how long Chromium takes to open it: python -m benchmarks.report [SERIES ...]
 
-The series are simulated services with long names: 14 days at five minutes, in which one service in ten began to
-cost twice the CPU a day and a half ago. Each link's trace is given its full 90 periods.
+The series are simulated services with long names: 14 days at five minutes, in which one service in ten
+began to cost twice the CPU a day and a half ago. Each link's trace is given its full 90 periods.
 """
 
 import shutil
@@ -74,7 +74,9 @@ def measure(drift, graph, panel):
         openings = [opening(browser, path) for _ in range(OPENINGS)]
     clock, cpu = map(statistics.median, zip(*openings, strict=True))
     counts = len(graph.series), len(graph.edges) + len(graph.pairs), len(drift.open)
-    print(*counts, f"{len(page) / 1e6:.2f} MB", *(f"{each:.2f} s" for each in (writing, clock, cpu)), sep=" | ")
+    print(
+        *counts, f"{len(page) / 1e6:.2f} MB", *(f"{each:.2f} s" for each in (writing, clock, cpu)), sep=" | "
+    )
 
 
 if __name__ == "__main__":

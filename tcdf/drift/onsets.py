@@ -12,14 +12,19 @@ from tcdf.drift.levels import mean
 from tcdf.drift.result import Drift
 from tcdf.mechanism.terms import lagged
 from tcdf.panel import Panel
+from tcdf.preprocessing.transform import Prepared
+
+Readings = dict[int, tuple[Prepared, Prepared]]
+"""By the key of a baseline's mechanisms: the panel as they read it, and the same at its usual values."""
 
 
-def around_onset(drift: Drift, alert: Alert, panel: Panel) -> pd.DataFrame:
+def around_onset(drift: Drift, alert: Alert, panel: Panel, readings: Readings | None = None) -> pd.DataFrame:
     """From two periods before the onset to the end of `panel`, which is tonight's window as it was read.
 
     `actual` is the effect, and `expected` is what its causes make of it, with no help from its own past.
     `cause` is moved by the link's lag, and a level has none. `cause_part` and `effect_part` are the two with
-    the clock and the other causes held still. A series that has no data is all gaps.
+    the clock and the other causes held still. A series that has no data is all gaps. Calls on one panel may
+    share a dict of `readings`, so that it is read once.
     """
     baseline = drift.state.baseline
     since, target = ticks(panel.times) - tick(alert.onset), baseline.targets[alert.effect]
@@ -28,11 +33,14 @@ def around_onset(drift: Drift, alert: Alert, panel: Panel) -> pd.DataFrame:
     expected, clock, others = gaps, np.zeros(panel.rows), np.zeros(panel.rows)
     if target.fitted is not None:
         mechanisms = baseline.mechanisms[target.fitted]
-        prepared, mechanism = mechanisms.read(panel, mask_breaks=False), mechanisms[alert.effect]
+        readings = {} if readings is None else readings
+        if target.fitted not in readings:
+            read = mechanisms.read(panel, mask_breaks=False)
+            readings[target.fitted] = read, replace(read, panel=replace(read.panel, values=read.usual))
+        (prepared, resting), mechanism = readings[target.fitted], mechanisms[alert.effect]
         own = dict(zip(prepared.names, prepared.panel.values, strict=True))
         cause, actual = own.get(alert.cause, cause), own[alert.effect]
         # With the target at its usual values, the mechanism's response to the causes has no noise in it.
-        resting = replace(prepared, panel=replace(prepared.panel, values=prepared.usual))
         causes = {name: own[name] for name in mechanism.causes}
         expected = mechanism.respond(resting, causes)
         # The baseline's trend stops where its window did.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tcdf.discovery.graph import Graph
 from tcdf.drift.clock import ticks
-from tcdf.drift.onsets import around_onset
+from tcdf.drift.onsets import Readings, around_onset
 from tcdf.drift.result import Drift
 from tcdf.panel import Panel
 
@@ -46,9 +46,9 @@ def onset_values(drift: Drift, panel: Panel) -> dict[int, dict[str, Any]]:
     """By an alert's rank: its series around the onset. Each incident's leading alert is served first."""
     queue = [pair for incident in drift.incidents for pair in enumerate(drift.alerts_of(incident))]
     queue.sort(key=lambda pair: (pair[0], pair[1].raised != drift.as_of))
-    found = {}
+    found, readings = {}, Readings()
     for _, alert in queue[:_CHARTED_ALERTS]:
-        frame = around_onset(drift, alert, panel)
+        frame = around_onset(drift, alert, panel, readings)
         if frame["actual"].isna().all():
             continue
         frame.index = ticks(frame.index)

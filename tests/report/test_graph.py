@@ -55,10 +55,14 @@ def many(tmp_path_factory):
     )
 
 
+on_desktop = pytest.mark.parametrize("visit", ["desktop, from a file"], indirect=True)
+
+
 def titles(page, selector=".node"):
     return page.locator(f"{selector} > title").all_text_contents()
 
 
+@on_desktop
 def test_names_stay_text_and_travel_in_the_address(visit, odd):
     page = visit(odd)
     assert sorted(titles(page)) == sorted(map(shown, (A, B, C, D, E)))
@@ -86,6 +90,7 @@ def test_each_of_two_opposite_edges_can_be_clicked(visit, odd):
         page.click(".close")
 
 
+@on_desktop
 def test_a_vanished_edge_has_one_story(visit, odd):
     assert len(tcdf.Graph.from_files(odd).edges.query("cause == @C and effect == @D")) == 1
     page = visit(odd)
@@ -97,6 +102,7 @@ def test_a_vanished_edge_has_one_story(visit, odd):
     expect(page.locator(".edge.gone.chosen")).to_have_count(1)
 
 
+@on_desktop
 def test_an_edge_that_the_baseline_lacks_is_drawn_and_explained(visit, tmp_path):
     """Also of data with entities and no times, outside any store."""
     frame = System(dict.fromkeys("abc", 0.3), [Link("a", "b", 1, 0.8)]).simulate(1200, 0)
@@ -113,6 +119,7 @@ def test_an_edge_that_the_baseline_lacks_is_drawn_and_explained(visit, tmp_path)
     expect(page.locator("#detail canvas").first).to_be_visible()
 
 
+@on_desktop
 def test_services_open_into_series_whose_labels_differ_and_stand_clear(visit, many):
     page = visit(many)
     assert sorted(titles(page)) == sorted(f"checkout-api-{number}" for number in range(15))

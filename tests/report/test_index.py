@@ -5,14 +5,15 @@ from pathlib import Path
 from shutil import copytree
 
 import pytest
+from click.testing import CliRunner
 from pydantic import TypeAdapter
 
+from tcdf.cli.main import main
 from tcdf.drift.notices import Notice
 from tcdf.drift.result import NEWS, News
 from tcdf.report import index
 from tcdf.report.index import Index
 from tcdf.store.folder import Folder
-from tcdf.store.retention import delete_runs
 from tcdf.store.run import write_run
 from tcdf.store.runs import Store, stamp
 
@@ -57,8 +58,8 @@ def test_a_night_touches_two_pages_of_bounded_size_and_pruning_takes_its_runs_ou
     ids = [run.id for run in runs]
     assert (listed(store), listed(store, "nights/2026-01.html")) == (ids[-3:], ids[:3])
 
-    Index(store).drop(ids[:5])
-    delete_runs(store, ids[:5])
+    (config := tmp_path / "tcdf.yaml").write_text("{source: {uri: lake}, window: 1d, store: .}")
+    CliRunner().invoke(main, ["prune", str(config), "--keep", "1d"], catch_exceptions=False)
     assert listed(store) == listed(store, "nights/2026-02.html") == ids[5:]
     assert "nights/2026-01.html" not in store.root
     assert b"2026-01" not in store.root["index.html"]

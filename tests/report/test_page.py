@@ -54,7 +54,7 @@ def test_an_alert_opens_on_its_values_and_its_cost(visit, runs, frame):
     assert page.inner_text("h1") == "1 new incident"
     expect(card.locator("h3")).to_be_in_viewport()
     assert f"{CPU}, at about {incident.onset + timedelta(hours=9):%Y-%m-%d %H:%M} JST" in card.inner_text()
-    assert "api/latency_ms +" in card.locator(".cost").inner_text()
+    assert "api/latency_ms +" in card.locator(".cost").first.inner_text()
 
     charts = card.locator(".plot")
     times, expected, actual = plotted(charts.nth(0))

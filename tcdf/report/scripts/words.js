@@ -1,6 +1,7 @@
 // The run's data, and its figures and times in words.
 
-const packed = Uint8Array.from(atob(find("#data").textContent), (letter) => letter.charCodeAt(0));
+const letters = atob(find("#data").textContent);
+const packed = new Uint8Array(letters.length).map((zero, place) => letters.charCodeAt(place));
 const data = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
