@@ -27,6 +27,8 @@ CLUSTER_ROWS = 24
 MOST_ROWS = 7000
 # A product stays one while its factors fall this far below the lowest values that were seen.
 DEEPEST_FALL = 20
+# What a term must earn when forms are compared, as the square of its t-statistic. The search asks the same.
+TERM_PENALTY = 6.0
 
 
 class _Sample(NamedTuple):
@@ -66,15 +68,20 @@ def fit_terms(
     own = tuple(sorted(term.renumbered({each: at for at, each in enumerate(places)}) for term in terms))
     sample, nothing = _sample(prepared, names, rows), np.zeros(0)
     factors = factors or Factors.none(len(prepared.names))
-    fits = [
-        _fitted(Mechanism(names, form, own, nothing, 0.0, nothing, factors), sample)
-        for form in _forms(sample, names)
-    ]
+    straight = tuple(term for term in own if not (term.source and term.kind == Kind.HINGE))
+    straight = straight if {term.source for term in straight} == {term.source for term in own} else own
     # Fitted cycles take some of the noise with them, which is no merit of the form.
     allowance = np.sqrt(1 - min(prepared.transform.freedom[target], 0.5))
-    best, _ = min(fits, key=lambda fit: fit[1] * (1 if fit[0].form.deseasonalised else allowance))
-    chosen = _mirrored(own if refine_to is None else _refined(best, sample, refine_to))
-    if chosen != own:
+    a_term, fits = np.exp(TERM_PENALTY / 2 / max(np.count_nonzero(sample.scale), 1)), []
+    for form, power_law in _forms(sample, names):
+        # Logarithms may straighten a curve, and a smooth one has a surer slope than one with kinks.
+        for kept in dict.fromkeys([own, straight] if power_law else [own]):
+            fitted, error = _fitted(Mechanism(names, form, kept, nothing, 0.0, nothing, factors), sample)
+            charge = a_term ** (len(kept) + power_law) * (1 if form.deseasonalised else allowance)
+            fits.append((error * charge, fitted))
+    _, best = min(fits, key=lambda fit: fit[0])
+    chosen = _mirrored(best.terms if refine_to is None else _refined(best, sample, refine_to))
+    if chosen != best.terms:
         best, _ = _fitted(replace(best, terms=chosen), sample)
     return _with_effects(best, sample)
 
@@ -92,22 +99,27 @@ def _sample(prepared: Prepared, names: tuple[str, ...], rows: Flags | None) -> _
     return _Sample(prepared, Inputs.of(prepared, names), scale if rows is None else scale * rows)
 
 
-def _forms(sample: _Sample, names: tuple[str, ...]) -> Iterator[Form]:
-    """Each series on its own scale; sums, in own units; and products, in logarithms."""
+def _forms(sample: _Sample, names: tuple[str, ...]) -> Iterator[tuple[Form, bool]]:
+    """Each series on its own scale; sums, in own units; and power laws, in logarithms, which are marked."""
     values, usual, _ = sample.inputs
     own = sample.prepared.transform.floor[[sample.prepared.place(name) for name in names]]
     lowest, units = values.min(1), np.full(len(names), np.nan)
-    choices = [(True, own)]
+    logarithms, choices = np.where(lowest > 0, lowest / DEEPEST_FALL, own), [(True, own)]
     if len(names) > 1:
         choices += [(True, units)] * (not np.isnan(own).all()) + [(False, units)]
-        logarithms = np.where(lowest > 0, lowest / DEEPEST_FALL, own)
-        choices += [(False, logarithms)] * (not np.isnan(logarithms[0]))
+        if not np.isnan(logarithms[0]):
+            choices += [(False, logarithms)] + [(True, logarithms)] * bool(
+                (np.isnan(own) & (lowest > 0)).any()
+            )
     for deseasonalised, floors in choices:
         left = scaled(values, floors) - (scaled(usual, floors) if deseasonalised else 0)
         middle = np.median(left, axis=1)
         tamed = np.array([winsorised(each, winsor_limit(each)) for each in left - middle[:, None]])
         spreads = tamed.std(1)
-        yield Form(deseasonalised, floors, middle + tamed.mean(1), np.where(spreads > 0, spreads, 1))
+        yield (
+            Form(deseasonalised, floors, middle + tamed.mean(1), np.where(spreads > 0, spreads, 1)),
+            floors is logarithms,
+        )
 
 
 def _weighted(mechanism: Mechanism, sample: _Sample) -> tuple[Array, Array, Array]:

@@ -68,6 +68,16 @@ def test_shares_multiply_through_a_product():
     assert moved.loc["revenue", "share"] == pytest.approx(1.2 * 1.1 - 1, abs=0.005)
 
 
+def test_diminishing_returns_are_found_under_a_weekly_cycle():
+    spend, luck = np.random.default_rng(0).lognormal([[8], [0]], [[0.3], [0.04]], (2, 730))
+    days = pd.date_range("2025-01-01", periods=730)
+    frame = pd.DataFrame(
+        {"spend": spend, "visits": spend**0.4 * luck * (1 + 0.2 * (days.day_of_week < 5))}, days
+    )
+    moved = by_series(graph_of(frame, [("spend", "visits", 0)]), {"spend": "+10%"})
+    assert moved.loc["visits", "share"] == pytest.approx(1.1**0.4 - 1, abs=0.001)
+
+
 def test_a_curve_shows_a_threshold():
     x, noise = np.random.default_rng(0).standard_normal((2, 3000))
     curve = graph_of(pd.DataFrame({"x": x, "y": 3 * np.maximum(x - 0.6, 0) + noise}), [("x", "y", 0)]).curve(
