@@ -149,7 +149,11 @@ def _fitted(mechanism: Mechanism, sample: _Sample) -> tuple[Mechanism, float]:
     predicted = fit.coefficients @ columns
     intercept = float((target - predicted) @ scale**2 / (scale @ scale + 1e-300))
     length = int(np.clip(np.count_nonzero(scale) // 50, 1, CLUSTER_ROWS))
-    covariance = clustered_covariance(fit, centred, length)
+    # The terms and the fitted cycles have taken some of the noise. A spread that is measured on few clusters
+    # is itself unsure, which widens a 95% interval as Student's t does.
+    count = max(np.count_nonzero(scale), 1)
+    taken = min(len(columns) / count + prepared.transform.freedom[mechanism.target], 0.5)
+    covariance = clustered_covariance(fit, centred, length) * (1 + 3.5 * length / count) / (1 - taken)
 
     place = prepared.place(mechanism.target)
     both = np.array([values[0], mechanism.form.in_units(predicted + intercept, usual[0])])

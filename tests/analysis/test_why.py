@@ -51,7 +51,8 @@ def test_a_wilder_series_that_is_unrelated_does_not_come_first_for_a_target():
 def test_an_origin_is_found_before_the_period_that_it_spoiled():
     found = ask(linear(CHAIN, shocks=[("a", 1500, 20)]), slice(1503, 1504), target="c", max_lag=3)
     assert found.causes["series"][0] == "a"
-    assert found.causes["contribution"][0] == pytest.approx(-8, abs=1.5)
+    # The slopes are extrapolated to seven times the range that they were fitted on.
+    assert found.causes["contribution"][0] == pytest.approx(-0.4 * 21, rel=0.3)
     assert found.causes.loc[0, ["lag", "actual"]].tolist() == pytest.approx([3, 120], abs=3)
 
 
