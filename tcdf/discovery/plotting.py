@@ -101,7 +101,7 @@ def _in_columns(
         # An arrow can end only at a box that is drawn before it, so each box is drawn again over the arrows.
         boxes[name] = axes.text(*place, "\n".join(names[name].lines()), zorder=4, **words).get_bbox_patch()
         again = axes.text(*place, "\n".join(names[name].lines()), zorder=7, **words)
-        halves[name] = again.get_window_extent().size / 2 + 0.1 * axes.figure.dpi
+        halves[name] = np.array(again.get_window_extent().size) / 2 + 0.1 * axes.figure.dpi
 
     axes.set(xlim=(-0.5, len(per_column) - 0.5), ylim=(1, 0))
 

@@ -76,7 +76,8 @@ def _services(random: np.random.Generator) -> dict[tuple[str, str], Series]:
     requests["checkout"] = 0.15 * requests["api"] * wander(0.06)
     requests["db"] = 5 * requests["checkout"] * wander(0.06)
     deployed = np.where(_TIMES < DEPLOYED_AT, CPU_MS["checkout"], CPU_MS_AFTER)
-    series, waited = {}, 0 * day
+    series: dict[tuple[str, str], Series] = {}
+    waited = 0 * day
     for service, own_ms in (("db", 4), ("checkout", 12), ("api", 8)):
         cost = deployed if service == "checkout" else CPU_MS[service]
         cpu = requests[service] * cost / 1000 * wander(0.04)
