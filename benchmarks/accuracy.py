@@ -1,4 +1,4 @@
-"""The default method on the public suites and on planted systems, and with each stage taken out.
+"""The default method on simulations, public and our own, and with each stage taken out.
 
 python -m benchmarks.accuracy DATA_FOLDER [--ablation]
 """
@@ -6,56 +6,41 @@ python -m benchmarks.accuracy DATA_FOLDER [--ablation]
 import argparse
 import logging
 from contextlib import ExitStack
-from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import tcdf
-from benchmarks.suites import CALLS, cases
+from benchmarks.suites import cases
 from benchmarks.systems import FAMILIES, planted
-from tcdf.discovery import (
-    channels,
-    cycles,
-    factors,
-    incidents,
-    moves,
-    ranking,
-    same_step,
-    screen,
-    terms,
-    validation,
-)
+from tcdf.discovery.default import method, thresholds
+from tcdf.mechanism import factors, moves, screening, signals
+from tcdf.preprocessing import breaks
 
 # The method was developed on lower seeds, and never on these.
 FIRST_SEED = 3000
-
-
-def _mean_only(self, panel):
-    return np.nanmean(panel.values, axis=1, keepdims=True)
-
-
+SIMULATED = ("finance", "netsim", "dream3", "lorenz96")
+# Each stage, how it is taken out, and the data that should miss it.
 WITHOUT = {
-    "nothing": [],
-    "cycle and trend removal": [(cycles.Cycles, "level", _mean_only)],
-    "shared incidents": [(incidents, "CLEAR", np.inf)],
-    "weights for restless rows": [(terms, "UNREST", 1e9)],
-    "hidden factors": [(factors, "FEWEST_MOVED", 10**9), (factors, "FEWEST_SWELLED", 10**9)],
-    "slow factors": [(factors, "FEWEST_SWELLED", 10**9)],
-    "bends": [(moves, "bends", lambda line: {(line,)})],
-    "products": [(screen, "_multipliers", lambda model, max_lag: [])],
-    "same-step search": [(same_step, "suspects", lambda model: [])],
-    "training past the warm start": [(channels, "SCHEDULE", replace(channels.SCHEDULE, epochs=1))],
-    "the marginal test": [(validation, "LEAST_ALONE", -np.inf), (validation, "FACTOR_FLOOR", 1)],
-    "PIVM": [
-        (
-            validation,
-            "rotate",
-            lambda *inputs, real=validation.rotate: real(*inputs)._replace(p_value=0, strength=1),
-        )
-    ],
-    "the scores' priors": [(ranking, "HUBS", 0), (ranking, "SMOOTHING", 0)],
+    "shared breaks": ([(breaks, "CLEAR", np.inf)], ["incidents"]),
+    "weights for volatile rows": ([(signals, "VOLATILE", 1e9)], ["it_monitoring", "danube"]),
+    "hidden factors": ([(factors, "FEWEST_MOVED", 10**9)], ["finance"]),
+    "the test for measured factors": ([(factors, "MEASURED", np.inf)], ["services", "danube"]),
+    "curves": ([(moves, "curves", lambda line: {(line,)})], ["non-linear"]),
+    "products": ([(screening, "_multipliers", lambda regression, max_lag: [])], ["lorenz96"]),
+    "identities": ([(method, "find_identities", lambda prepared, knowledge: [])], ["shop"]),
+    "the charge for misfit": (
+        [(thresholds, "MISFIT", 0), (thresholds, "LAG_MISFIT", 0)],
+        ["danube", "services"],
+    ),
+    "twins": ([(thresholds, "TWIN", 1)], ["services", "queueing"]),
+    "containment": ([(thresholds, "CONTAINS", 0)], ["danube", "call_graphs"]),
+    "the longer step": ([(thresholds, "SMOOTH", 2)], ["smooth, quantised"]),
+    "the marginal test": (
+        [(thresholds, "LEAST_ALONE", -np.inf), (thresholds, "FACTOR_FLOOR", 1)],
+        ["finance"],
+    ),
 }
 
 
@@ -64,22 +49,31 @@ def score(some):
     return pd.DataFrame(rows).mean()
 
 
-def accuracy(suites):
+def accuracy(folder):
+    suites = {suite: list(cases(folder, suite)) for suite in SIMULATED}
+    for family in FAMILIES:
+        suites[family] = planted(
+            family, range(FIRST_SEED, FIRST_SEED + (40 if family == "unrelated" else 10))
+        )
     table = pd.DataFrame({f"{name} ({len(some)})": score(some) for name, some in suites.items()}).T
     print(table[["f1", "precision", "recall", "auroc", "delay_accuracy", "false_edges"]].round(3).to_string())
 
 
-def ablation(suites):
-    shown = {"dream3": ["auroc"], "it_monitoring": ["auroc", "false_edges"], "unrelated": ["false_edges"]}
-    shown["incidents"] = ["false_edges"]
-    for stage, changes in WITHOUT.items():
-        with ExitStack() as stack:
-            for change in changes:
-                stack.enter_context(patch.object(*change))
-            found = {
-                name: score(some)[shown.get(name, ["f1"])].round(2).tolist() for name, some in suites.items()
-            }
-        print(f"without {stage}: {found}", flush=True)
+def ablation(folder):
+    for stage, (changes, names) in WITHOUT.items():
+        for name in names:
+            some = (
+                planted(name, range(FIRST_SEED, FIRST_SEED + 4))
+                if name in FAMILIES
+                else list(cases(folder, name))
+            )
+            whole = score(some)
+            with ExitStack() as stack:
+                for change in changes:
+                    stack.enter_context(patch.object(*change))
+                cut = score(some)
+            figures = "; ".join(f"{key} {whole[key]:.2f} -> {cut[key]:.2f}" for key in ("f1", "false_edges"))
+            print(f"without {stage}, {name}: {figures}", flush=True)
 
 
 if __name__ == "__main__":
@@ -87,9 +81,5 @@ if __name__ == "__main__":
     parser.add_argument("folder")
     parser.add_argument("--ablation", action="store_true")
     arguments = parser.parse_args()
-    logging.getLogger("tcdf.lake").setLevel(logging.ERROR)
-    suites = {suite: list(cases(arguments.folder, suite)) for suite in CALLS}
-    for family in FAMILIES:
-        count = 4 if arguments.ablation else 100 if family == "unrelated" else 20
-        suites[family] = planted(family, range(FIRST_SEED, FIRST_SEED + count))
-    (ablation if arguments.ablation else accuracy)(suites)
+    logging.getLogger("tcdf").setLevel(logging.ERROR)
+    (ablation if arguments.ablation else accuracy)(arguments.folder)

@@ -24,7 +24,9 @@ def rivers(seed, gauges=6, steps=8000):
         patchy = np.exp(0.5 * lfilter([0.2], [1, -0.98], random.normal(size=total)))
         rain = 0.7 * np.roll(storm, random.integers(0, 8)) * patchy + 0.3 * showers()
         quick = reservoir(reservoir(rain, uniform(4, 30)), uniform(10, 60))
-        weirs = np.exp(uniform(0, 0.01) * reservoir(lfilter([1], [1, -0.9], random.standard_t(3, total)), 2))
+        weirs = np.exp(
+            uniform(0.002, 0.03) * reservoir(lfilter([1], [1, -0.9], random.standard_t(3, total)), 2)
+        )
         flow = 10 ** uniform(0, 1) * (0.3 + 0.3 * quick + 0.4 * reservoir(rain, 1000))
         for above in (above for above, into in enumerate(below) if into == gauge):
             travel = int(random.integers(0, 12))
@@ -35,7 +37,7 @@ def rivers(seed, gauges=6, steps=8000):
     for gauge, flow in enumerate(flows):
         # A gauge reads the water's level to the centimetre, and a rating curve makes a flow of it.
         depth = uniform(40, 200) * np.sqrt(flow / np.median(flow))
-        depth = np.round(depth + uniform(0.05, 0.4) * random.normal(size=total))
+        depth = np.round(depth + uniform(0.1, 1) * random.normal(size=total))
         read[f"g{gauge}"] = (np.median(flow) * (depth / np.median(depth)) ** 2)[1000:]
     index = pd.date_range("2026-01-01", periods=steps, freq="15min", name="time")
     return pd.DataFrame(read, index), pd.DataFrame(edges, columns=["cause", "effect", "lag"])

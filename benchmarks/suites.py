@@ -43,13 +43,11 @@ def servers(folder) -> list[pd.DataFrame]:
 
 
 def strangers(folder, seed) -> Case:
-    """Twelve real series, each from another server or another week, on the same days of the week."""
+    """Twelve real series, each from a fortnight that starts on another day. Servers share their traffic."""
     random, frames = np.random.default_rng(seed), servers(folder)
-    places = [(frame, week) for frame in frames for week in (0, 2, 4)]
     columns = {"time": frames[0]["time"][:FORTNIGHT].to_numpy()}
-    for number, place in enumerate(random.permutation(len(places))[:12]):
-        frame, week = places[place]
-        rows = frame.drop(columns="time")[week * 7 * 288 :][:FORTNIGHT]
+    for number, day in enumerate(random.permutation(30)[:12]):
+        rows = frames[number % len(frames)].drop(columns="time")[day * 288 :][:FORTNIGHT]
         columns[f"s{number}"] = rows[random.choice(rows.columns[rows.nunique() > 1])].to_numpy()
     truth = pd.DataFrame(columns=["cause", "effect", "lag"])
     return Case(str(seed), pd.DataFrame(columns), truth, {"time": "time", "max_lag": 6})

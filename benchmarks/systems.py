@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from benchmarks.rivers import rivers
+from benchmarks.simulators import SIMULATORS
 from benchmarks.suites import Case
 from tcdf.planted import SHAPES, System, as_metrics
 
@@ -118,6 +120,8 @@ FAMILIES = {
     "same-step": (lambda seed: acyclic(seed, lags=(0, 2)), 6),
     "smooth, quantised": (sensors, 6),
     "unrelated": (unrelated, 6),
+    "rivers": (rivers, 16),
+    **SIMULATORS,
 }
 
 

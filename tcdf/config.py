@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, Secret
 
 from tcdf.buckets import absolute
 from tcdf.config_data import DataConfig, Period, as_list
-from tcdf.config_file import ConfigPart, Schedule, read_config, wrong_config
+from tcdf.config_file import ConfigPart, Schedule, beside, read_config, wrong_config
 from tcdf.cron import check_cron, next_time
-from tcdf.discovery.settings import DiscoverySettings
+from tcdf.discovery.settings import FILE_SETTINGS, DiscoverySettings, is_file
 from tcdf.drift.settings import DriftSettings
 from tcdf.errors import InputError
 from tcdf.moments import parse_moment
@@ -138,6 +138,8 @@ def load_config(path: str | os.PathLike[str]) -> Config:
         for key, value in read_config(uri).items()
         if value is not None or key not in Config.model_fields
     }
+    for key in values.keys() & FILE_SETTINGS:
+        values[key] = [beside(uri, item) if is_file(item) else item for item in as_list(values[key])]
     try:
         config = Config.of(values).anchored(uri)
     except InputError as error:

@@ -1,8 +1,5 @@
 """Scoring a graph against the truth (TCDF paper, Section 5.3)."""
 
-import io
-import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tcdf.errors import InputError, suggestion
+from tcdf.headed_csv import read_cells
 
 if TYPE_CHECKING:
     from tcdf.discovery.graph import Graph
@@ -107,19 +105,7 @@ def aupr(scores: NDArray[Any], labels: NDArray[np.bool_]) -> float:
 
 def read_truth(path: Path, series: Sequence[str]) -> pd.DataFrame:
     """A CSV file of cause, effect and lag: names under a header, or column numbers from 0 with no header."""
-    try:
-        content = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
-        lines = [line for line in content.splitlines() if line.strip(',; \t"')]
-        # Whatever stands above a header is a title.
-        words = [set(re.split(r'\s*[,;\t|"]\s*', line.lower().strip())) for line in lines]
-        headers = [at for at, found in enumerate(words) if {"cause", "effect"} <= found]
-        text = "\n".join(lines[min(headers, default=0) :])
-        separator = max(",;\t|", key=text.partition("\n")[0].count)
-        cells = pd.read_csv(io.StringIO(text), sep=separator, header=None, dtype=str, na_filter=False).map(
-            str.strip
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the truth from {path}: {error}") from None
+    cells = read_cells(str(path), ("cause", "effect"), "the truth")
     header = [cell.lower().replace("delay", "lag") for cell in cells.iloc[0]]
     if {"cause", "effect"} <= set(header):
         truth = cells.iloc[1:].set_axis(header, axis=1).filter(["cause", "effect", "lag"])

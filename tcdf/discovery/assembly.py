@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tcdf.discovery.evidence import EDGES, PAIRS, Findings
+from tcdf.discovery.evidence import EDGES, PAIRS, TWIN, Findings
 from tcdf.discovery.graph import Graph
 from tcdf.discovery.identities import Identity
 from tcdf.discovery.plan import Plan
@@ -40,7 +40,7 @@ def assemble(plan: Plan, findings: Findings) -> Graph:
         for link in links.itertuples()
     ]
     measured = pd.DataFrame(effects, links.index, list(Effect._fields), dtype=float)
-    # The paper's method reads these from its networks, and a self-cause is what the method tested.
+    # The paper's method reads these from its networks.
     kept = ["lag", "sign", "strength"] * (plan.settings.method == "paper")
     links = links.assign(**measured.drop(columns=kept))
     for name in ("lag", "sign", "strength"):
@@ -49,9 +49,10 @@ def assemble(plan: Plan, findings: Findings) -> Graph:
     edges = links[links["stage"].isin(EDGES)].astype({"lag": "int64", "sign": "int64"}).reset_index(drop=True)
     edges["lag_time"] = edges["lag"] * pd.Series(plan.step, edges.index, "timedelta64[ns]")
     edges["required"] = edges["stage"] == "required"
+    identities = [each._asdict() | {"parts": list(each.parts)} for each in plan.identities]
     return Graph(
         edges[[*_EDGE_COLUMNS, "required", "slope", "slope_low", "slope_high"]],
-        _pairs(plan, links[links["stage"].isin(PAIRS)], edges),
+        _pairs(plan, evidence[evidence["stage"].isin([*PAIRS, TWIN])], edges),
         evidence,
         plan.series,
         plan.set_aside,
@@ -59,10 +60,7 @@ def assemble(plan: Plan, findings: Findings) -> Graph:
         plan.max_lag,
         plan.step,
         Mechanisms(mechanisms, plan.prepared.transform, plan.factors),
-        pd.DataFrame(
-            [each._replace(parts=list(each.parts)) for each in plan.identities],
-            columns=list(Identity._fields),
-        ),  # type: ignore[arg-type]
+        pd.DataFrame(identities, columns=list(Identity._fields)),
         pd.DataFrame(sorted(plan.copies), columns=list(Copy._fields)),
         dict(plan.settings.events),
     )
@@ -89,7 +87,10 @@ def _pairs(plan: Plan, links: pd.DataFrame, edges: pd.DataFrame) -> pd.DataFrame
     joined = {frozenset(ends) for ends in zip(edges["cause"], edges["effect"], strict=True)}
     rows = {frozenset(each[:2]): ("copy", abs(each.correlation), 0.0) for each in plan.copies}
     for link in links.sort_values("strength", ascending=False, kind="stable").itertuples():
-        rows.setdefault(frozenset((link.cause, link.effect)), (link.stage, link.strength, link.p_value))
+        rows.setdefault(
+            frozenset((link.cause, link.effect)),
+            (link.stage.replace(TWIN, "undirected"), link.strength, link.p_value),
+        )
     listed = sorted((*sorted(ends), *row) for ends, row in rows.items() if ends not in joined)
     kinds = {"first": "str", "second": "str", "kind": "str", "strength": float, "p_value": float}
     return pd.DataFrame(listed, columns=list(kinds)).astype(kinds)

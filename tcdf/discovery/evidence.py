@@ -17,9 +17,12 @@ from tcdf.parquet import read_frame
 PAIRS_PER_TARGET = 1000
 
 EDGES, PAIRS = ("edge", "required", "identity"), ("undirected", "confounded")
+# An undirected pair of which neither mechanism has the other series.
+TWIN = "twin"
 STAGES = (
     *EDGES,
     *PAIRS,
+    TWIN,
     "untested",
     "forbidden",
     "near copy",
@@ -115,7 +118,7 @@ def updated(evidence: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
     old, new = (
         each["cause"].to_numpy(np.int64) << 32 | each["effect"].to_numpy() for each in (evidence, later)
     )
-    keys = np.unique(np.r_[old, new], sorted=True)
+    keys = np.unique(np.r_[old, new])
     before, after = keys.searchsorted(old), keys.searchsorted(new)
     columns = {}
     for name in dict.fromkeys([*later, *evidence]):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from tcdf.discovery.evidence import EDGES, PAIRS
+from tcdf.discovery.evidence import EDGES, PAIRS, TWIN
 from tcdf.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -62,6 +62,10 @@ _REASONS: dict[str, tuple[Verdict, str]] = {
         f"They are related, but the arrow has a confidence of only {{direction:.0%}}: {_MEASURED}.",
     ),
     "confounded": ("listed apart", f"They seem to share a hidden cause: {_MEASURED}."),
+    TWIN: (
+        "listed apart",
+        "They move almost as one, at {strength:.2f}, and nothing tells which is the cause.",
+    ),
     "paper edge": ("edge", f"Attention chose it, at {{attention:.2f}}, and {_PAPER_PIVM}: {_MEASURED}."),
     "paper pivm": ("no edge", f"Dropped at the permutation test: {_PAPER_PIVM}."),
 }
@@ -101,7 +105,7 @@ def explain(graph: "Graph", cause: str, effect: str) -> Explanation:
     row = found.iloc[0].to_dict()
     back = graph.evidence[(graph.evidence["effect"] == cause) & (graph.evidence["cause"] == effect)]
     # A pair is tested the likelier way only, and that stands for both.
-    if row["stage"] not in EDGES and back["stage"].isin(PAIRS).any() and row["stage"] not in PAIRS:
+    if row["stage"] not in EDGES and back["stage"].isin([*PAIRS, TWIN]).any() and row["stage"] not in PAIRS:
         row = back.iloc[0].to_dict()
     verdict, reason = _REASONS.get(f"{graph.method} {row['stage']}") or _REASONS[row["stage"]]
     margin = (None if pd.isna(row[name]) else float(row[name]) for name in ("measured", "needed"))

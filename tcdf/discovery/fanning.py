@@ -57,7 +57,7 @@ class Stage(Generic[Result]):
 
 
 class Fan(Protocol):
-    def __call__(self, stage: Stage[Stored], job: Any, targets: Sequence[str]) -> list[Stored]:
+    def __call__(self, stage: Stage[Stored], job: Any, targets: Sequence[str], /) -> list[Stored]:
         """The results of batches that cover the targets, in any order."""
 
 

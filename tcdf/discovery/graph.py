@@ -145,7 +145,7 @@ class Graph:
 
     def plot(self, axes: "Axes | None" = None, *, around: str | None = None) -> "Axes":
         """Draw the graph with matplotlib, or only the causes and effects of the series `around`."""
-        from tcdf.discovery.drawing import plot
+        from tcdf.discovery.plotting import plot
 
         return plot(self, axes, around)
 

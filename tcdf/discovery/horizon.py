@@ -7,22 +7,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from tcdf.errors import InputError
-from tcdf.panel import Panel
 from tcdf.preprocessing.arrays import unit
 from tcdf.preprocessing.gaps import innovations
-from tcdf.preprocessing.transform import Prepared, preprocess
+from tcdf.preprocessing.transform import Prepared
 
 FURTHEST_SEARCHED = 64
 SHORTEST_CHOSEN = 3
 _EFFECTS_SEARCHED = 200
 _FAINTEST_CORRELATION = 0.08
-
-
-def max_lag_of(panel: Panel, max_lag: int | timedelta | None) -> int:
-    """`max_lag` in steps."""
-    if max_lag is None:
-        return chosen_lag(preprocess(panel))
-    return lag_in_steps(max_lag, panel.step)
 
 
 def lag_in_steps(max_lag: int | timedelta, step: pd.Timedelta | None) -> int:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from tcdf.discovery.knowledge import Knowledge
 from tcdf.mechanism.least_squares import regress
-from tcdf.preprocessing.arrays import Array, Flags
+from tcdf.preprocessing.arrays import Array
 from tcdf.preprocessing.pursuit import correlations, pursue
 from tcdf.preprocessing.redundancy import FEWEST_ROWS, changes
 from tcdf.preprocessing.transform import Prepared
@@ -35,15 +35,15 @@ class Identity(NamedTuple):
     """The confidence that the effect is made of the parts, and not one of them of the rest."""
 
 
-def find_identities(prepared: Prepared, usable: Flags, knowledge: Knowledge) -> list[Identity]:
-    """Among the `usable` series. Each has an effect of its own, and no effect leads back to itself."""
+def find_identities(prepared: Prepared, knowledge: Knowledge) -> list[Identity]:
+    """Each has an effect of its own, and no effect leads back to itself."""
     panel, names = prepared.panel, prepared.names
     found = {
         name: Identity(name, tuple(parts), "formula", f"{name} = f({', '.join(parts)})", 1.0)
         for name, parts in panel.derived.items()
         if {name, *parts} <= set(names)
     }
-    usable = usable & (prepared.transform.limit > 0) & np.array([name not in found for name in names])
+    usable = (prepared.transform.limit > 0) & np.array([name not in found for name in names])
     one_signed = (np.fmin.reduce(panel.values, 1) >= 0) | (np.fmax.reduce(panel.values, 1) <= 0)
     for kind, places in (("sum", np.flatnonzero(usable)), ("product", np.flatnonzero(usable & one_signed))):
         values = panel.values[places]

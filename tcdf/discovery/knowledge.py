@@ -1,6 +1,7 @@
 """What the user knows beforehand: targets, edges that must or cannot exist, tiers, and outside drivers."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,6 +14,7 @@ from tcdf.errors import InputError
 from tcdf.panel import Panel
 from tcdf.patterns import resolve
 
+_PLACEHOLDER = re.compile(r"\{\w+\}")
 Rules = dict[str, list[frozenset[str]]]
 """For each effect, the sets of causes that some rule names. Rules share their sets, so this stays small."""
 
@@ -38,7 +40,9 @@ class Knowledge:
 
         def rules(setting: str) -> Rules:
             found: Rules = {}
-            for cause, effect in getattr(settings, setting):
+            for cause, effect in (
+                edge for rule in getattr(settings, setting) for edge in _bound(rule[0], rule[1], known)
+            ):
                 causes = resolve([cause], known, setting)
                 for name in resolve([effect], known, setting):
                     found.setdefault(name, []).append(causes)
@@ -101,6 +105,21 @@ class Knowledge:
         ):
             return np.array([self.allows(name, effect) for name in names])
         return np.ones(len(names), bool)
+
+
+def _bound(cause: str, effect: str, names: Collection[str]) -> list[tuple[str, str]]:
+    """A rule such as {service}/requests -> {service}/cpu, once for each text that fits both sides."""
+    shared = set(_PLACEHOLDER.findall(cause)) & set(_PLACEHOLDER.findall(effect))
+    if len(shared) != 1 or cause in names:
+        return [(cause, effect)]
+    [placeholder] = shared
+
+    def fillings(pattern: str) -> set[str]:
+        before, after = (re.escape(part).replace(r"\*", ".*") for part in pattern.split(placeholder, 1))
+        return {found[1] for name in names if (found := re.fullmatch(f"{before}(.+?){after}", name))}
+
+    texts = sorted(fillings(cause) & fillings(effect)) or [placeholder]
+    return [(cause.replace(placeholder, text), effect.replace(placeholder, text)) for text in texts]
 
 
 def with_events(panel: Panel, events: Mapping[str, Sequence[str]]) -> Panel:

@@ -1,13 +1,18 @@
 """What a caller can choose about discovery. The library, the command line and the config share it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
-from typing import Annotated, Any, Literal, Self, TypedDict
+from os import PathLike, fspath
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
 
+import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
+from tcdf.headed_csv import read_columns
 from tcdf.settings import Settings, parse_duration
 
+FILE_SETTINGS = ("forbidden", "required", "allowed", "tiers")
 _PAPER_ONLY = (
     "epochs",
     "kernel_size",
@@ -35,6 +40,39 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def is_file(value: Any) -> bool:
+    """Whether a value of FILE_SETTINGS names a file, and is no edge or pattern itself."""
+    text = isinstance(value, str) and "->" not in value and value.lower().endswith((".csv", ".tsv", ".txt"))
+    return text or isinstance(value, PathLike)
+
+
+def _edges(value: Any) -> Any:
+    """With each file's edges in its place, so that the settings say all that a run depends on."""
+    if isinstance(value, pd.DataFrame) and {"cause", "effect"} <= set(value):
+        return value[["cause", "effect"]].astype(str).to_numpy().tolist()
+    items = [value] if isinstance(value, str | PathLike) else value
+    if not isinstance(items, list | tuple):
+        return items
+    rows = (
+        read_columns(fspath(item), ("cause", "effect"), "edges") if is_file(item) else [item]
+        for item in items
+    )
+    return [edge for some in rows for edge in some]
+
+
+def _tiers(value: Any) -> Any:
+    if isinstance(value, list | tuple) and len(value) == 1:
+        value = value[0] if is_file(value[0]) else value
+    if not is_file(value):
+        return value
+    tiers: dict[int, list[str]] = {}
+    for series, tier in read_columns(fspath(value), ("series", "tier"), "tiers"):
+        if not re.fullmatch(r"-?\d+([.,]0*)?", tier):
+            raise ValueError(f"{value} gives {series} the tier {tier!r}. Number the tiers 1, 2, 3 and so on.")
+        tiers.setdefault(int(re.split("[.,]", tier)[0]), []).append(series)
+    return [tiers[number] for number in sorted(tiers)]
+
+
 def _pair(value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -43,10 +81,10 @@ def _pair(value: Any) -> Any:
     return [name.strip() for name in value.split("->")]
 
 
-Edges = str | Sequence[str | tuple[str, str]]
+Edges: TypeAlias = str | PathLike[str] | pd.DataFrame | Sequence[str | PathLike[str] | tuple[str, str]]
 Lag = Annotated[int | timedelta, BeforeValidator(_lag)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Pairs = Annotated[tuple[Annotated[tuple[str, str], BeforeValidator(_pair)], ...], BeforeValidator(_listed)]
+Pairs = Annotated[tuple[Annotated[tuple[str, str], BeforeValidator(_pair)], ...], BeforeValidator(_edges)]
 Moment = Annotated[
     str, BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)
 ]
@@ -60,7 +98,7 @@ class DiscoverOptions(TypedDict, total=False):
     forbidden: Edges
     required: Edges
     allowed: Edges
-    tiers: Sequence[str | Sequence[str]]
+    tiers: str | PathLike[str] | Sequence[str | Sequence[str]]
     drivers: str | Sequence[str]
     events: Mapping[str, Sequence[str | date]]
     false_discovery_rate: float
@@ -88,13 +126,13 @@ class DiscoverySettings(Settings):
     targets: Names = ()
     """Find the causes of these series only: names or patterns."""
     forbidden: Pairs = ()
-    """Edges that cannot exist, as 'cause -> effect': names or patterns."""
+    """Edges that cannot exist, as 'cause -> effect' with names or patterns, or a CSV file."""
     required: Pairs = ()
-    """Edges that are known to exist, as 'cause -> effect': names or patterns."""
+    """Edges that are known to exist, as 'cause -> effect' with names or patterns, or a CSV file."""
     allowed: Pairs = ()
-    """The only edges between series that may exist, as 'cause -> effect': names or patterns."""
-    tiers: tuple[Names, ...] = ()
-    """Lists of names or patterns, causes first. No series causes one of an earlier tier."""
+    """The only edges that may exist, as 'cause -> effect' with names or patterns, or a CSV file."""
+    tiers: Annotated[tuple[Names, ...], BeforeValidator(_tiers)] = ()
+    """Lists of names or patterns, causes first, or a CSV file. No series causes one of an earlier tier."""
     drivers: Names = ()
     """Series that come from outside the system. They can be causes, and never effects."""
     events: dict[str, tuple[Moment, ...]] = Field(default_factory=dict)

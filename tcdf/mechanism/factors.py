@@ -16,12 +16,15 @@ from tcdf.preprocessing.arrays import Floats, Places, unit
 FEWEST_MOVED = 12
 MOST_FACTORS = 12
 # A slow factor is read from means of this many rows, and must move most series, and at least these.
-SWELL_ROWS, FEWEST_SWELLED = 16, 5
+SLOW_ROWS, FEWEST_SLOWED = 16, 5
 # The furthest lag at which a factor may act.
 FACTOR_LAGS = 4
-MEASURED = 0.3
-_SAMPLED = 60
-LOG = None
+# Measured series account for the factors if they add this share of what the factors add, in a sample. On
+# FINANCE they add at most 0.16, and on the Danube and the simulated services at least 0.48.
+MEASURED, _SAMPLED = 0.3, 60
+# One series is the factor if it leaves this share of what the others have in common. One of several equally
+# noisy readings leaves a half, and FINANCE's best 0.38.
+OBSERVED = 0.25
 _CLEAR_CORRELATION, _CLEAR_LOADING = 0.15, 0.4
 
 
@@ -43,14 +46,14 @@ class Factors:
     def none(cls, series: int) -> Self:
         return cls(np.zeros((0, series), np.float32))
 
-    def scores(self, filled: Floats, age: Places, without: int) -> Floats:
-        """(factors, rows), from every series but one."""
+    def scores(self, filled: Floats, age: Places, without: int | list[int]) -> Floats:
+        """(factors, rows), from every series but the targets."""
         last = self._last[:]
         if not last or not np.may_share_memory(last[0][0], filled):
             parts = self.parts(filled, age)
             self._last[:] = last = [(filled, parts, self.weights @ parts)]
         _, parts, scores = last[0]
-        return scores - self.weights[:, [without]] * parts[without]
+        return scores - self.weights[:, np.atleast_1d(without)] @ parts[np.atleast_1d(without)]
 
     def parts(self, filled: Floats, age: Places) -> Floats:
         """(series, rows): what the weights apply to."""
@@ -83,20 +86,20 @@ def find_factors(
             parts = Factors(factors.weights, 0, corrections).parts(values, age)
             weights = _hidden(gaps.innovations(parts, seen, age), values, max_lag) / (parts.std(1) + 1e-9)
             factors = Factors(weights, 0, corrections)
-    return factors if len(factors.weights) else _swells(values, age, max_lag)
+    return factors if len(factors.weights) else _slow(values, age, max_lag)
 
 
-def _swells(values: Floats, age: NDArray[np.intp], max_lag: int) -> Factors:
+def _slow(values: Floats, age: NDArray[np.intp], max_lag: int) -> Factors:
     """Factors too slow to show in the innovations, such as a holiday or a busy week."""
-    if len(values) >= FEWEST_SWELLED and age.max() >= 40 * SWELL_ROWS:
-        raw = Factors(values[:0], SWELL_ROWS).parts(values, age)
+    if len(values) >= FEWEST_SLOWED and age.max() >= 40 * SLOW_ROWS:
+        raw = Factors(values[:0], SLOW_ROWS).parts(values, age)
         means = unit(raw)
         sizes, directions = leading_directions(means, 3)
         moved = (np.abs(directions) * np.sqrt(np.maximum(sizes - 1, 0)) > _CLEAR_LOADING).sum(0)
-        clear = moved >= np.clip(0.6 * len(values), FEWEST_SWELLED, FEWEST_MOVED)
+        clear = moved >= np.clip(0.6 * len(values), FEWEST_SLOWED, FEWEST_MOVED)
         weights = _unobserved((directions[:, clear] / np.sqrt(sizes[clear])).T, means, means, max_lag)
         if len(weights):
-            return Factors(weights / (raw.std(1) + 1e-9), SWELL_ROWS)
+            return Factors(weights / (raw.std(1) + 1e-9), SLOW_ROWS)
     return Factors.none(len(values))
 
 
@@ -159,8 +162,6 @@ def _measured_share(weights: Floats, series: Floats) -> float:
         inputs = np.vstack([series[closest], scores - weights[:, [place]] * own])
         hidden, near, both = (partialled(own, each).var() + 1e-9 for each in (inputs[1:], inputs[:1], inputs))
         added += np.log([hidden / both, near / both]) * (hidden < (1 - _CLEAR_CORRELATION**2) * own.var())
-    if LOG is not None:
-        LOG.append((len(weights), round(float(added[0] / (added[1] + 1e-12)), 2)))
     return float(added[0] / (added[1] + 1e-12))
 
 
@@ -180,7 +181,14 @@ def _observed(factor: Floats, rivals: Floats, innovations: Floats, values: Float
     lag, source = divmod(int(np.abs(ahead @ np.vstack([innovations, values]).T).argmax()), 2 * len(values))
     source %= len(values)
     past = np.array([np.roll(values[source], back) for back in range(max(lag - 1, 0), lag + 4)])
-    others = np.delete(innovations, source, 0)
+    # An innovation is the same constant throughout a series' gaps, where it can explain nothing.
+    rows = np.roll(np.diff(innovations[source], prepend=0) != 0, lag)
+    others, past, rivals, factor = (
+        np.delete(innovations, source, 0)[:, rows],
+        past[:, rows],
+        rivals[:, rows],
+        factor[rows],
+    )
 
     def left(inputs: Floats) -> Floats:
         basis = np.linalg.qr(inputs.T)[0]
@@ -189,7 +197,7 @@ def _observed(factor: Floats, rivals: Floats, innovations: Floats, values: Float
     before = left(rivals)
     direction = before @ factor / np.linalg.norm(before @ factor)
     shared = [np.var(direction @ series) - 1 for series in (before, left(np.vstack([rivals, past])))]
-    return bool(shared[1] < 0.25 * shared[0])
+    return bool(shared[1] < OBSERVED * shared[0])
 
 
 def _lagged_effects(values: Floats, factors: Floats, max_lag: int) -> tuple[Correction, ...]:
@@ -198,11 +206,14 @@ def _lagged_effects(values: Floats, factors: Floats, max_lag: int) -> tuple[Corr
     basis = np.linalg.qr(shifted.T)[0]
     left = values - values @ basis @ basis.T
     own = unit(left)
-    correlations = (
-        np.stack([own[:, lag:] @ own[:, :-lag].T for lag in range(1, max_lag + 1)], 2) / own.shape[1]
-    )
+
+    def correlations(targets: Floats) -> Floats:
+        products = [targets[:, lag:] @ own[:, :-lag].T for lag in range(1, max_lag + 1)]
+        return np.abs(np.stack(products, 2)).reshape(len(targets), -1) / own.shape[1]
+
+    blocks = (correlations(own[at : at + 256]) for at in range(0, len(own), 256))
     effects: list[Correction] = []
-    for target, found in enumerate(np.abs(correlations).reshape(len(values), -1)):
+    for target, found in enumerate(row for block in blocks for row in block):
         clear = np.flatnonzero(found > _CLEAR_CORRELATION)
         if len(best := clear[np.argsort(-found[clear])[:6]]):
             links = [(at // max_lag, at % max_lag + 1) for at in best.tolist()]

@@ -21,6 +21,7 @@ from tcdf.mechanism.stepwise import TERM, Penalties, select
 from tcdf.mechanism.terms import Kind, Term
 from tcdf.preprocessing.arrays import Floats
 
+# A tie within the step shows faintly at other lags too. So a lagged cause pays this share of that tie.
 ECHO = 0.2
 ROUNDS = 5
 SHORTLIST = 10

@@ -24,14 +24,18 @@ class Signals:
     """(3, series, rows): the values with gaps bridged, their innovations, and their sizes."""
     seen: Flags
     """(series, rows)"""
+    informative: Flags
     age: Places
+    slots: Places
     factors: Factors
 
     @classmethod
     def of(cls, prepared: Prepared, factors: Factors | None = None) -> Self:
         filled, seen, age = prepared.filled, prepared.seen, prepared.panel.age
         views = np.array([filled, innovations(filled, seen, age), unit(np.minimum(np.abs(filled), 2))])
-        return cls(views, seen, age, factors or Factors.none(len(filled)))
+        return cls(
+            views, seen, prepared.informative, age, prepared.slots, factors or Factors.none(len(filled))
+        )
 
     @property
     def values(self) -> Floats:
@@ -42,13 +46,13 @@ class Signals:
         return self.views[1]
 
     def columns(self, terms: Sequence[Term], scale: Floats) -> Array:
-        """(terms, rows): the design matrix, centred, times each row's `scale`. It serves one target."""
-        left_out = next((term.source for term in terms if term.kind == Kind.FACTOR), None)
-        factors = None if left_out is None else self.factors.scores(self.values, self.age, left_out)
+        """(terms, rows): the design matrix, centred, times each row's `scale`."""
+        left_out = sorted({term.source for term in terms if term.kind == Kind.FACTOR})
+        factors = self.factors.scores(self.values, self.age, left_out) if left_out else None
         return weighted(design(terms, self.values, self.age, factors), scale)
 
     def scale_of(self, target: int) -> Floats:
-        return row_scale(self.innovations[target], self.seen[target], self.age)
+        return row_scale(self.innovations[target], self.informative[target], self.age, self.slots)
 
     def shared_rows(self, target: int) -> Places:
         """(series,): in how many rows each series and the target are both known."""
@@ -59,7 +63,7 @@ class Signals:
         return np.packbits(self.seen, axis=1)
 
 
-def row_scale(innovations: Floats, seen: Flags, age: Places) -> Floats:
+def row_scale(innovations: Floats, seen: Flags, age: Places, slots: Places | None = None) -> Floats:
     """(rows,): the square root of each row's weight in a target's fits.
 
     It is 0 where the target is missing, or its last value is (unless that would leave few rows). It is
@@ -73,4 +77,11 @@ def row_scale(innovations: Floats, seen: Flags, age: Places) -> Floats:
     )
     variance = squares / counts.clip(1)
     usual = max(VOLATILE * np.median(variance[rows]), 0.1) if rows.any() else 1
+    if slots is not None:
+        # A nightly job is volatile at the same time each day. A geometric mean keeps one burst from seeming
+        # so. For Gaussian noise it is 1.7, and the row itself is left out, as above.
+        own = np.log1p(innovations**2 / np.maximum(variance, usual / VOLATILE)) * rows
+        others = np.maximum(np.bincount(slots, rows)[slots] - rows, VOLATILITY_ROWS)
+        habit = np.exp((np.bincount(slots, own)[slots] - own) / others) / 1.7
+        variance = np.maximum(variance, usual) * np.maximum(habit / VOLATILE, 1)
     return (rows * np.sqrt(usual / np.maximum(variance, usual))).astype(np.float32)

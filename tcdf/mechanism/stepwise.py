@@ -11,6 +11,7 @@ from tcdf.mechanism.moves import Move
 from tcdf.mechanism.terms import Kind, Term
 
 MOST_TERMS = 60
+# What one term costs: a t-statistic of 2.4.
 TERM = 6.0
 _RIDGE = 1e-9
 

@@ -18,7 +18,7 @@ SHORT, LONG = 8, 48
 CLEAR = 6.0
 # More breaks than these few are the system's habit, and are evidence like any other movement.
 FEW, ROWS_PER_BREAK = 4, 1000
-# A zero is out of place where a series usually lies this many of its median deviations higher.
+# A zero is out of place where a series usually lies this many of its median deviations away.
 ZERO_DEVIATIONS = 4.0
 # A series that moves in fewer of its steps has no usual change to measure one by.
 LIVELY = 0.1
@@ -53,7 +53,7 @@ def _shared_zeros(values: Array, anomalies: Floats) -> Flags:
     zeros = values == 0
     having = np.flatnonzero(zeros.any(1))
     usual = np.median(np.abs(anomalies[having]), axis=1, keepdims=True)
-    odd = zeros[having] & (anomalies[having] < -ZERO_DEVIATIONS * usual)
+    odd = zeros[having] & (np.abs(anomalies[having]) > ZERO_DEVIATIONS * usual)
     # A count that is often zero by chance says nothing of the collector.
     telling = odd.sum(1) > 0.5 * zeros[having].sum(1)
     together = odd[telling].sum(0)

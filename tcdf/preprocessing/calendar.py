@@ -131,7 +131,7 @@ class Calendar:
 
         # Every six hours, since a zone's night lasts longer than that. The stated week wins a near tie.
         contrasts = {shift: contrast(shift) for shift in (np.arange(28) * day // 4).tolist()}
-        shift = max(contrasts, key=lambda shift: contrasts[shift] * (1 if shift else 1.2))
+        shift = max(contrasts, key=lambda shift: contrasts[shift] * (1 if shift else 1.5))
         return self._with_weekends(clock, self.monday + shift * self.spacing)
 
     def _with_waves(self, frequencies: Array) -> Self:
@@ -156,13 +156,17 @@ class Calendar:
 
 
 def _fundamental(lines: Array, rows: int) -> float | None:
-    """The longest period, in rows, of which at least three lines are harmonics."""
+    """The period, in rows, with three harmonics or more among the lines, and the strongest of them."""
+    best, found = 0.0, None
     for line in np.sort(lines[lines * rows >= 4]):
         multiples = np.rint(lines / line)
         overtones = (multiples <= 12) & (np.abs(lines - multiples * line) * rows < 0.15 * (1 + multiples))
-        if overtones.sum() >= 3:
-            return multiples[overtones] @ multiples[overtones] / (multiples[overtones] @ lines[overtones])
-    return None
+        if overtones.sum() >= 3 and (weight := overtones @ (1 / np.arange(1, len(lines) + 1))) > best:
+            best, found = (
+                weight,
+                multiples[overtones] @ multiples[overtones] / (multiples[overtones] @ lines[overtones]),
+            )
+    return found
 
 
 def _sharpened(period: float, changes: Floats) -> float:

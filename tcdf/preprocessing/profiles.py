@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import fft
 
-from tcdf.preprocessing.arrays import Array, Floats, Places
+from tcdf.preprocessing.arrays import Array, Flags, Floats, Places
 from tcdf.preprocessing.calendar import MEDIAN_TURNS
 from tcdf.preprocessing.spectra import noise_near, present, shared
 
@@ -14,6 +14,8 @@ from tcdf.preprocessing.spectra import noise_near, present, shared
 SHARP = 4.5
 # A period that is seen too seldom for a median in each slot has medians in this many bins.
 COARSE_BINS = 24
+# A weekend that differs in more harmonics than these has a shape of its own.
+FEW_HARMONICS = 6
 
 
 class Slots(NamedTuple):
@@ -25,10 +27,12 @@ class Slots(NamedTuple):
     counts: Places
 
     @classmethod
-    def of(cls, slots: Places, size: int) -> Self:
-        order, counts = np.argsort(slots, kind="stable"), np.bincount(slots, minlength=size)
+    def of(cls, slots: Places, size: int, counted: Flags | None = None) -> Self:
+        """Rows that are not `counted` are left out of every mean and median."""
+        used = np.arange(len(slots)) if counted is None else np.flatnonzero(counted)
+        order, counts = used[np.argsort(slots[used], kind="stable")], np.bincount(slots[used], minlength=size)
         rows = np.full((counts.max(), size), len(slots))
-        rows[np.arange(len(slots)) - (counts.cumsum() - counts)[slots[order]], slots[order]] = order
+        rows[np.arange(len(used)) - (counts.cumsum() - counts)[slots[order]], slots[order]] = order
         return cls(slots, rows, counts)
 
     def folded(self, series: Floats, missing: float) -> Floats:
@@ -68,22 +72,37 @@ def fit_profile(series: Floats, memory: Floats, slots: Slots, period: int) -> tu
     noise = noise_near(left, frequencies) / max(1 - len(slots.counts) / left.shape[1], 0.1)
     gain = 1 - memory * np.exp(-2j * np.pi * frequencies).astype(np.complex64)
 
-    def denoised(profile: Floats, variance: float) -> tuple[Floats, Array]:
-        spectrum = fft.rfft(profile)[:, 1:]
-        errors = np.sqrt(noise * np.float32(variance * period))
-        kept = present(np.abs(spectrum / errors).astype(np.float64) ** 2)
-        rest = fft.irfft(np.pad(spectrum / errors * ~kept, ((0, 0), (1, 0))), period) * np.sqrt(period)
-        freedom = 2 * (~kept).sum(1) + 1
-        excess = ((rest**2).sum(1) - freedom) / np.sqrt(2 * freedom)
-        # One burst moves its slot's mean too, but then that slot's rows disagree.
-        sharpest = np.abs(rest / np.maximum(scatter, 1)).max(1)
-        kept |= shared((np.maximum(sharpest, excess) > SHARP)[:, None])
-        return fft.irfft(np.pad(spectrum * kept / gain, ((0, 0), (1, 0))), period), 2.0 * kept.sum(1)
+    def errors(variance: float) -> Floats:
+        return np.sqrt(noise * np.float32(variance * period))
 
     turns = slots.counts.reshape(-1, period).mean(1)
     if len(turns) == 1:
-        return denoised(means, 1 / turns[0])
+        return _denoised(means, errors(1 / turns[0]), scatter, gain)[:2]
     weekday, weekend, share = means[:, :period], means[:, period:], np.float32(turns[1] / turns.sum())
-    common, spent = denoised(weekday + share * (weekend - weekday), 1 / turns.sum())
-    contrast, more = denoised(weekend - weekday, (1 / turns).sum())
+    parts = (
+        (weekday + share * (weekend - weekday), errors(1 / turns.sum())),
+        (weekend - weekday, errors((1 / turns).sum())),
+    )
+    kept = [_denoised(*part, scatter, gain)[2] for part in parts]
+    # Where weekends differ in shape, both parts keep the same harmonics, or the one would print on the other.
+    both = (kept[0] | kept[1]) & (kept[1].sum(1, keepdims=True) > FEW_HARMONICS)
+    (common, spent, _), (contrast, more, _) = (_denoised(*part, scatter, gain, both) for part in parts)
     return np.hstack([common - share * contrast, common + (1 - share) * contrast]), spent + more
+
+
+def _denoised(
+    profile: Floats, errors: Floats, scatter: Floats, gain: np.ndarray, wanted: Flags | bool = False
+) -> tuple[Floats, Array, Flags]:
+    """A whitened profile's clear harmonics and slots, unwhitened; how many they are; and which harmonics."""
+    period, spectrum = profile.shape[1], fft.rfft(profile)[:, 1:]
+
+    def series(harmonics: np.ndarray) -> Floats:
+        return fft.irfft(np.hstack([0 * harmonics[:, :1], harmonics]), period)
+
+    kept = present(np.abs(spectrum / errors).astype(np.float64) ** 2) | wanted
+    rest, freedom = series(spectrum / errors * ~kept) * np.sqrt(period), 2 * (~kept).sum(1, keepdims=True) + 1
+    kept |= shared((rest**2).sum(1, keepdims=True) > freedom + SHARP * np.sqrt(2 * freedom))
+    # One burst moves its slot's mean too, but then that slot's rows disagree.
+    spikes = (np.abs(rest) > SHARP * np.maximum(scatter, 1)) * series(spectrum * ~kept)
+    fitted = series((spectrum * kept + fft.rfft(spikes)[:, 1:]) / gain)
+    return fitted, 2.0 * kept.sum(1) + (spikes != 0).sum(1), kept

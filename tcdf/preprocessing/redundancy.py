@@ -1,6 +1,6 @@
 """Series that add nothing, or next to nothing: constants, copies and near-copies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from tcdf.preprocessing.pursuit import correlations
 EXACT = 1e-9
 # Innovations that correlate by this much differ by a sixteenth of their spread. Which of two such series
 # has an edge is then chance, even on a fortnight of five-minute rows.
-NEAR = 0.998
+NEAR = 0.99
 # Exact relations show in any rows, so the search for them reads at most this many.
 SEARCHED_ROWS = 2000
 # Fewer rows in common cannot show that two series are the same.
@@ -60,12 +60,15 @@ def copies(panel: Panel, preferred: Sequence[str] = ()) -> list[Copy]:
     return found
 
 
-def near_copies(matrix: Floats, names: Sequence[str], preferred: Sequence[str] = ()) -> list[Copy]:
-    """From the correlations of the series' innovations, in which each one found is then cleared."""
+def near_copies(
+    matrix: Floats, names: Sequence[str], preferred: Sequence[str], kept: Collection[str]
+) -> list[Copy]:
+    """From the correlations of the innovations, in which each one found is cleared. The `kept` are none."""
     found = []
     for copy, original in _alike(matrix, names, preferred, NEAR):
-        found.append(Copy(names[copy], names[original], float(matrix[copy, original])))
-        matrix[copy] = matrix[:, copy] = 0
+        if names[copy] not in kept:
+            found.append(Copy(names[copy], names[original], float(matrix[copy, original])))
+            matrix[copy] = matrix[:, copy] = 0
     return found
 
 

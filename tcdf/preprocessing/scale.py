@@ -1,17 +1,22 @@
 """Each series' scale: its logarithm where its noise grows with its level, otherwise its own units.
 
 A scale is given by its floor. Above the floor it is the logarithm, and below it the logarithm's tangent,
-so that zero and any later value have a place. A floor of NaN means the series' own units.
+so that zero and any later value have a place. A floor of NaN means the series' own units. A series that is
+never positive has a negative floor, and the mirror image of that scale.
 """
 
 import numpy as np
 
 from tcdf.preprocessing.arrays import Array
+from tcdf.preprocessing.gaps import INNOVATION_ORDER
 
 # The floor is this quantile of the positive values, so that a few tiny ones do not become outliers.
 FLOOR_QUANTILE = 0.02
-# The log-likelihood by which noise in proportion to the level must beat constant noise: odds of 150 to 1.
-CLEAR_GAIN = 5.0
+# Noise grows with the level to the power 0 where it adds, and 1 where it multiplies. Counts lie halfway, and
+# the estimate is a fifth too low, since the smallest innovations are floored.
+POWER, CLEAR = 0.4, 2.0
+# A series whose peaks are this many times its median multiplies too. Exponential noise reaches 7.6 times.
+BURSTS = 10.0
 
 
 def scaled(values: Array, floors: Array) -> Array:
@@ -20,7 +25,9 @@ def scaled(values: Array, floors: Array) -> Array:
     if not logged.any():
         return values
     ratios, result = values[logged] / floors[logged, None], values.copy()
-    result[logged] = np.log(np.maximum(ratios, 1)) + np.minimum(ratios - 1, 0)
+    result[logged] = np.sign(floors[logged, None]) * (
+        np.log(np.maximum(ratios, 1)) + np.minimum(ratios - 1, 0)
+    )
     return result
 
 
@@ -29,9 +36,14 @@ def unscaled(values: Array, floors: Array) -> Array:
     logged = ~np.isnan(floors)
     if not logged.any():
         return values
-    own, result = values[logged], values.copy()
+    own, result = np.sign(floors[logged, None]) * values[logged], values.copy()
     result[logged] = floors[logged, None] * (np.exp(own.clip(0, 200)) + np.minimum(own, 0))
     return result
+
+
+def units_per_step(values: Array, floors: Array) -> Array:
+    """How many of a series' units a small step on its scale is worth, at these values."""
+    return np.where(np.isnan(floors), 1, np.abs(floors) * np.fmax(values / floors, 1))
 
 
 def floor_of(series: Array) -> float:
@@ -44,26 +56,37 @@ def floor_of(series: Array) -> float:
 
 
 def choose_floors(values: Array) -> Array:
-    """(series,): each series' scale."""
+    """(series,): each series' scale. A positive one that tells little goes with most of the others."""
     floors = np.array([floor_of(series) for series in values])
-    for place in np.flatnonzero(~np.isnan(floors)):
-        if not _heteroscedasticity(values[place] / floors[place]) > CLEAR_GAIN:
-            floors[place] = np.nan
-    return floors
+    growth = np.array(
+        [
+            -np.inf if np.isnan(floor) else _growth(series / floor)
+            for series, floor in zip(values, floors, strict=True)
+        ]
+    )
+    mostly = (growth > CLEAR).sum() > (growth < -CLEAR).sum()
+    return np.where(growth > (-CLEAR if mostly else CLEAR), floors, np.nan)
 
 
-def _heteroscedasticity(series: Array) -> float:
-    """The Laplace log-likelihood that is gained if innovations grow with the level that was expected.
+def _growth(series: Array) -> float:
+    """By how many standard errors the innovations grow faster with the expected level than to the POWER.
 
-    Skew alone gains nothing: skewed noises may well add up, and logarithms would bend their sums.
+    Skew alone does not count: skewed noises may well add up, and logarithms would bend their sums.
     """
     known = series[~np.isnan(series)]
+    if len(known) < 5 * INNOVATION_ORDER:
+        return -np.inf
     place = len(known) - 1 - len(known) // 200
     known = np.minimum(known, np.partition(known, place)[place])
-    mean = known.mean()
-    before, now = known[:-1] - mean, known[1:] - mean
-    expected = before * (before @ now) / (before @ before + 1e-300)
-    sizes, levels = np.abs(now - expected), np.maximum(mean + expected, 1)
-    if not sizes.any():
-        return 0.0
-    return float(len(sizes) * (np.log(sizes.mean() / (sizes / levels).mean()) - np.log(levels).mean()))
+    if known.max() > BURSTS * max(np.median(known), 1):
+        return np.inf
+    past = np.lib.stride_tricks.sliding_window_view(known - known.mean(), INNOVATION_ORDER + 1).T.copy()
+    gram = past @ past.T
+    expected = np.linalg.solve(gram[:-1, :-1] + 1e-9 * np.eye(INNOVATION_ORDER), gram[-1, :-1]) @ past[:-1]
+    # A forecast that is linear in the past may fall below any value that the series takes.
+    sizes, levels = np.abs(past[-1] - expected), np.log(np.maximum(known.mean() + expected, 1))
+    if not sizes.any() or not levels.std():
+        return -np.inf
+    sizes, levels = np.log(sizes + sizes.mean() / 10), levels - levels.mean()
+    power, error = sizes @ levels / (levels @ levels), sizes.std() / np.linalg.norm(levels)
+    return float((power - POWER) / error)

@@ -109,7 +109,9 @@ def _fit(
     shapes = list(zip(calendar.slots(clock), calendar.periods, calendar.sizes, strict=True))
     smooth = design[: calendar.trend + len(calendar.span) - 2]
     series, level, memory = _cleaned(normal.series, smooth, [robust_slots(*shape) for shape in shapes])
-    folds = [Slots.of(slots[1:], size) for slots, _, size in shapes]
+    # The step into a weekend or out of it belongs to the weekend's level, and not to its profile.
+    within = ~np.diff(calendar.weekend(clock))
+    folds = [Slots.of(slots[1:], size, within) for slots, _, size in shapes]
     profiles = [np.zeros((count, size), np.float32) for size in calendar.sizes]
     left, spent = series - level, np.zeros((len(shapes) + 1, count))
     # Profiles and waves are nearly orthogonal, so two rounds of backfitting are enough.
@@ -134,10 +136,14 @@ def _cleaned(series: Floats, smooth: Array, slots: list[Slots]) -> tuple[Floats,
     """The series with bursts clipped and gaps filled around a rough fit; its trend; and their memory."""
     gram = smooth @ smooth.T
     fitting = np.linalg.solve(gram + 1e-6 * np.eye(len(gram)), smooth).astype(np.float32)
-    trend = interpolated(series) @ fitting.T @ smooth.astype(np.float32)
-    rough = trend
-    for each in reversed(slots):
-        rough = rough + each.medians(series - rough).take(each.of_rows, 1)
+    # The profiles come first. A trend that saw the weekends would follow them.
+    trend = np.zeros_like(series)
+    for _ in range(2 if slots else 1):
+        rough = trend
+        for each in reversed(slots):
+            rough = rough + each.medians(series - rough).take(each.of_rows, 1)
+        change = interpolated(series - rough) @ fitting.T @ smooth.astype(np.float32)
+        trend, rough = trend + change, rough + change
     left, gaps = series - rough, np.isnan(series)
     sizes = np.where(gaps, 0, np.abs(left))
     usual = sizes.sum(1, keepdims=True) / np.maximum((~gaps).sum(1, keepdims=True), 1).astype(np.float32)

@@ -10,19 +10,22 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import maximum_filter1d
 
 from tcdf.panel import Panel
 from tcdf.preprocessing import stored
-from tcdf.preprocessing.arrays import Array, Flags, Floats
-from tcdf.preprocessing.breaks import find_breaks
+from tcdf.preprocessing.arrays import Array, Flags, Floats, Places
+from tcdf.preprocessing.breaks import LIVELY, find_breaks
 from tcdf.preprocessing.counters import as_rates, is_cumulative
 from tcdf.preprocessing.gaps import bridged, winsor_limit, winsorised
 from tcdf.preprocessing.levels import Mapper, fit_levels, level_of, refit_levels
 from tcdf.preprocessing.scale import choose_floors, scaled, unscaled
-from tcdf.preprocessing.seasonality import Seasonality
+from tcdf.preprocessing.seasonality import Seasonality, clock_of
 
 # A series whose cycles leave less than this share of its spread is all cycle: the rest is the fit's error.
 ALL_CYCLE = 0.003
+# A series that moves in a tenth of its steps is still for this many once in a hundred times, by chance.
+REST_ROWS = 43
 _BY_SERIES = ("driver", "cumulative", "floor", "centre", "spread", "limit", "memory")
 
 
@@ -128,8 +131,23 @@ class Prepared:
         return left.clip(-1e15, 1e15, out=left).astype(np.float32)
 
     @cached_property
+    def slots(self) -> Places:
+        """(rows,): each row's time of day, or its place in another period. All 0 where nothing repeats."""
+        for each in self.transform.levels[:1]:
+            if periods := each.calendar.periods:
+                return each.calendar.slots(clock_of(self.panel.times, each.zone))[0] % periods[0]
+        return np.zeros(self.panel.rows, np.intp)
+
+    @cached_property
     def seen(self) -> Flags:
         return ~np.isnan(self.panel.values)
+
+    @cached_property
+    def informative(self) -> Flags:
+        """Where a series is seen and not at rest, as one is that moves only within opening hours."""
+        moves = np.diff(self.panel.values, prepend=np.nan) != 0
+        lively = (moves & self.seen).sum(1, keepdims=True) > LIVELY * self.seen.sum(1, keepdims=True)
+        return self.seen & (maximum_filter1d(moves, REST_ROWS) | ~lively)
 
     @cached_property
     def filled(self) -> Floats:
@@ -178,6 +196,13 @@ def _masked(panel: Panel, gaps: Flags) -> Panel:
     return replace(panel, values=np.where(gaps, np.nan, panel.values))
 
 
+def _repeats(series: Array) -> bool:
+    """Whether it takes turns exactly, over so few steps that the spectrum's search does not see it."""
+    head = series[:64]
+    periods = (period for period in range(2, 5) if np.array_equal(head[period:], head[:-period]))
+    return any(np.array_equal(series[period:], series[:-period]) for period in periods)
+
+
 def _moments(series: Array, level: Array) -> tuple[float, float, float, float]:
     """The centre, spread, limit and memory of what the level leaves."""
     seen = ~np.isnan(series)
@@ -186,7 +211,7 @@ def _moments(series: Array, level: Array) -> tuple[float, float, float, float]:
     if not size:
         return 0.0, float(np.abs(known[:1]).sum()) or 1.0, 0.0, 0.0
     left /= size
-    if left.std() < ALL_CYCLE * (level[seen] / size).std():
+    if left.std() < ALL_CYCLE * (level[seen] / size).std() or _repeats(series):
         return 0.0, size * float((known / size).std()), 0.0, 0.0
     limit = winsor_limit(left)
     left = winsorised(left, limit)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import tcdf
+from tcdf.config import load_config
 from tcdf.errors import InputError
 from tcdf.planted import Link, System, as_metrics
 from tests.discovery.test_default import between
@@ -78,3 +79,70 @@ def test_a_date_is_its_whole_local_day_and_a_range_includes_its_ends():
 def test_knowledge_that_cannot_hold_is_refused(frame, options, message):
     with pytest.raises(InputError, match=message):
         tcdf.discover(frame, **options)
+
+
+@pytest.fixture(scope="module")
+def services():
+    """Gaussian and same-step, so that nothing in the data tells an arrow."""
+    random, columns = np.random.default_rng(2), {}
+    for name in ("api", "db"):
+        columns[f"{name}/requests"] = columns.get("api/requests", 0) + random.normal(size=1500)
+        columns[f"{name}/cpu"] = columns[f"{name}/requests"] + random.normal(size=1500)
+    return pd.DataFrame(columns)
+
+
+CALLS = {("api/requests", "db/requests"), ("api/requests", "api/cpu"), ("db/requests", "db/cpu")}
+
+
+def test_only_allowed_edges_are_found_and_a_placeholder_binds_both_sides(services):
+    allowed = ["{service}/requests -> {service}/cpu", "api/requests -> db/requests"]
+    graph = tcdf.discover(services, max_lag=2, allowed=allowed)
+    assert between(graph).keys() == CALLS
+    assert graph.explain("api/requests", "db/cpu").stage == "forbidden"
+
+
+def test_tiers_point_edges_from_earlier_to_later(services):
+    graph = tcdf.discover(services, max_lag=2, tiers=["api/requests", "db/requests", "*/cpu"])
+    assert between(graph).keys() == CALLS
+    with pytest.raises(InputError, match="in tier 1 and in tier 2"):
+        tcdf.discover(services, tiers=["api/*", "*/cpu"])
+
+
+def test_knowledge_comes_from_files_beside_the_config(services, tmp_path):
+    (tmp_path / "calls.csv").write_text("\ufeffOur calls\r\nEffect;Cause;owner\r\ndb/*; api/requests ;us\r\n")
+    (tmp_path / "tiers.csv").write_text("series,tier\n*/cpu,10\napi/requests,2\n")
+    (tmp_path / "job.yaml").write_text(
+        "source: {uri: lake}\nwindow: 14d\nstore: runs\nrequired: calls.csv\ntiers: tiers.csv\n"
+        "forbidden: [calls.csv, a -> b]"
+    )
+    config = load_config(tmp_path / "job.yaml")
+    assert config.required == (("api/requests", "db/*"),)
+    assert config.forbidden == (("api/requests", "db/*"), ("a", "b"))
+    assert config.tiers == (("api/requests",), ("*/cpu",))
+    edges = tcdf.discover(services, max_lag=2, required=tmp_path / "calls.csv").edges
+    assert set(edges.loc[edges["required"], "effect"]) == {"db/cpu", "db/requests"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "content", "message"),
+    [
+        ("allowed", "a,b\n", "needs a header with the columns cause and effect"),
+        ("allowed", "cause,effect\n", "no rows"),
+        ("required", "cause,effect\na,\n", "lacks its effect"),
+        ("tiers", "series,tier\na,first\n", "Number the tiers"),
+        ("forbidden", None, "Cannot read edges"),
+    ],
+)
+def test_a_file_of_knowledge_that_cannot_be_read_is_refused(services, tmp_path, setting, content, message):
+    if content:
+        (tmp_path / "known.csv").write_text(content)
+    with pytest.raises(InputError, match=message):
+        tcdf.discover(services, **{setting: str(tmp_path / "known.csv")})
+
+
+def test_a_declared_driver_that_is_all_cycle_explains_its_effect():
+    wave, noise = np.sin(2 * np.pi * np.arange(4032) / 288), np.random.default_rng(0).normal(size=(2, 4032))
+    columns = {"job": wave, "cpu": 3 * np.roll(wave, 2) + noise[0], "other": 3 * np.roll(wave, 70) + noise[1]}
+    frame = pd.DataFrame(columns, pd.date_range("2026-01-05", periods=4032, freq="5min"))
+    assert between(tcdf.discover(frame, max_lag=4, drivers=["job"])) == {("job", "cpu"): 2}
+    assert not between(tcdf.discover(frame, max_lag=4))

@@ -35,7 +35,7 @@ def test_the_graph_does_not_depend_on_column_order_row_order_or_units(metrics, o
     rescaled = tcdf.discover(
         metrics * np.logspace(-9, 9, 7) - metrics.mean() * np.logspace(-9, 9, 7), **options
     )
-    pd.testing.assert_frame_equal(rescaled.edges.iloc[:, :-3], graph.edges.iloc[:, :-3], atol=0.01)
+    pd.testing.assert_frame_equal(rescaled.edges.iloc[:, :7], graph.edges.iloc[:, :7], atol=1e-3)
 
 
 @both_methods

@@ -6,12 +6,10 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from scipy.stats import false_discovery_control
 
-from tcdf.discovery.cycles import Cycles
 from tcdf.discovery.default.false_discoveries import _bar
 from tcdf.discovery.default.permutation import rotate
 from tcdf.mechanism.stepwise import Penalties, select
 from tcdf.mechanism.terms import Kind, Term
-from tcdf.panel import Panel
 
 
 @pytest.mark.parametrize("nuisance", ["none", "memory", "shared unrest", "a common input"])
@@ -47,13 +45,3 @@ def test_stepwise_drops_a_proxy_once_the_causes_are_in(seed):
     chosen, coefficients = select(terms, columns @ columns.T, penalties, [(term,) for term in terms], ())
     assert chosen == tuple(terms[:2])
     np.testing.assert_allclose(coefficients, np.linalg.lstsq(columns[:2].T, columns[3])[0], rtol=1e-6)
-
-
-def test_cycles_carry_on_past_the_fitted_rows_and_survive_storage():
-    index = pd.date_range("2026-01-05", periods=24 * 35, freq="h", tz="UTC")
-    level = 100 + 8.0 * ((index.hour // 8 == 1) & (index.day_of_week < 5))
-    noisy = level + np.random.default_rng(0).normal(0, 0.3, len(index))
-    noisy[[50, 300]], noisy[100:140] = 400, np.nan
-    panel = Panel.from_frame(pd.DataFrame({"load": noisy}, index))
-    cycles = Cycles.from_arrays(Cycles.fit(panel.take(slice(24 * 28))).arrays())
-    assert np.abs(cycles.level(panel)[0] - level)[24 * 28 :].max() < 0.8

@@ -16,8 +16,7 @@ from tcdf.mechanism.least_squares import LeastSquares, partialled, regress
 from tcdf.mechanism.signals import VOLATILITY_ROWS
 from tcdf.mechanism.terms import KNOTS, Kind, Term
 from tcdf.preprocessing.arrays import Array, unit
-
-LOG = None
+from tcdf.preprocessing.scale import units_per_step
 
 
 class Asymmetry(NamedTuple):
@@ -27,14 +26,12 @@ class Asymmetry(NamedTuple):
     """The effect shares the cause's bursts more surely than the cause shares the effect's."""
     lead: float = 0.0
     """The cause's past tells more of the effect than the other way round."""
-    shape: float = 0.0
-    """The true direction leaves noises further from Gaussian, and a curve fits it alone."""
     volatility: float = 0.0
     """It leaves noises that are each volatile at their own times."""
+    independence: float = 0.0
+    """It leaves independent noises, where the other direction does not."""
     parsimony: float = 0.0
     """It needs fewer lagged terms."""
-    cycle: float = 0.0
-    """Its slope also carries the cause's cycles into the effect's."""
     containment: int = 0
     """The effect is always the larger, and follows the cause about one for one."""
     confounded: bool = False
@@ -43,8 +40,8 @@ class Asymmetry(NamedTuple):
     @property
     def odds(self) -> float:
         """Log odds, without containment."""
-        weights = limits.TAIL, limits.LEAD, limits.SHAPE, limits.VOLATILITY, limits.PARSIMONY, limits.CYCLE
-        return float(np.dot(weights, self[:6]))
+        weights = limits.TAIL, limits.LEAD, limits.VOLATILITY, limits.INDEPENDENCE, limits.PARSIMONY
+        return float(np.dot(weights, self[:5]))
 
 
 class _Direction(NamedTuple):
@@ -53,9 +50,9 @@ class _Direction(NamedTuple):
     shape: float
     volatility: float
     needs: float
-    cycle: float
     contained: bool
     dependence: float
+    confounded: bool
 
 
 def asymmetry(
@@ -100,8 +97,8 @@ def asymmetry(
             bend + _negentropy(noises),
             _volatile_likelihood(plain[cause]) + _volatile_likelihood(plain[effect] - tie * plain[cause]),
             _needed(fits[cause], len(past)) + _needed(fit, len(past)),
-            *_in_units(plan, pair[cause], pair[effect], float(fit.coefficients[-1])),
-            _dependence(*noises),
+            _contains(plan, pair[cause], pair[effect], float(fit.coefficients[-1])),
+            *_dependence(*noises),
         )
 
     def tempered(gain: float, misfit: float) -> float:
@@ -110,20 +107,24 @@ def asymmetry(
 
     forward, backward = direction(0), direction(1)
     least, most = sorted((forward.dependence, backward.dependence))
-    found = Asymmetry(
-        # A rank's spread is 0.29, and the coefficient averages the root of the rows.
-        math.asinh((forward.tail - backward.tail) * len(rows) ** 0.25 / 0.29 / math.sqrt(1.02 - tie**2)),
-        tempered(forward.lead - backward.lead, limits.LEAD_MISFIT),
-        tempered(forward.shape - backward.shape, limits.SHAPE_MISFIT),
-        tempered(forward.volatility - backward.volatility, limits.SHAPE_MISFIT),
-        math.asinh(backward.needs - forward.needs),
-        math.asinh(forward.cycle - backward.cycle),
-        forward.contained - backward.contained,
-        least > 0.3 * most,
+    # Where neither series has bursts, their largest values are chance. Two to five standard errors tell.
+    skew, kurtosis = np.abs(np.mean(plain**3, 1)).max(), np.mean(plain**4, 1).max() - 3
+    bursty = float(
+        np.clip(max(skew / math.sqrt(6), kurtosis / math.sqrt(24)) * math.sqrt(len(rows)) / 3 - 2 / 3, 0, 1)
     )
-    if LOG is not None:
-        LOG.append((plan.names[first], plan.names[second], found, tie, len(rows), least))
-    return found
+    # The shapes are trusted as far as the better direction leaves the noises independent.
+    clean = limits.MOST_INDEPENDENCE * ((most - least + 5) / (most + least + 10)) ** 2
+    return Asymmetry(
+        # A rank's spread is 0.29, and the coefficient averages the root of the rows.
+        bursty
+        * math.asinh((forward.tail - backward.tail) * len(rows) ** 0.25 / 0.29 / math.sqrt(1.02 - tie**2)),
+        tempered(forward.lead - backward.lead, limits.LEAD_MISFIT),
+        bursty * tempered(forward.volatility - backward.volatility, limits.VOLATILITY_MISFIT),
+        float(np.clip(len(rows) * (forward.shape - backward.shape) / limits.DISPERSION, -clean, clean)),
+        math.asinh(backward.needs - forward.needs),
+        forward.contained - backward.contained,
+        forward.confounded and backward.confounded and least > 0.3 * most,
+    )
 
 
 def _tail_coefficient(cause: Array, effect: Array) -> float:
@@ -153,23 +154,20 @@ def _needed(fit: LeastSquares, count: int) -> float:
     return float(np.clip((fit.squared_t[:count] - 8) / (20 + len(fit.residual) / 100), 0, 1).sum())
 
 
-def _in_units(plan: Plan, cause: int, effect: int, slope: float) -> tuple[float, bool]:
-    """How much of the effect's cycles the anomalies' slope explains, and whether it is containment."""
+def _contains(plan: Plan, cause: int, effect: int, slope: float) -> bool:
+    """Whether the effect is nearly always the larger, and the anomalies' slope is about one for one."""
     prepared, ends = plan.prepared, [cause, effect]
-    spreads, floors = prepared.transform.spread[ends], prepared.transform.floor[ends]
-    levels = prepared.level[ends] / spreads[:, None]
-    explained = math.log((levels[1].var() + 0.1) / ((levels[1] - slope * levels[0]).var() + 0.1))
     values = prepared.panel.values[ends]
     values = values[:, ~np.isnan(values).any(0)]
-    units = spreads * np.where(np.isnan(floors), 1, np.median(values, 1))
-    follows = units[0] / 4 < slope * units[1] < 4 * units[0]
-    return max(explained - 1.5, 0), bool(
-        follows and values.min() >= 0 and np.mean(values[1] >= values[0]) > 0.9
-    )
+    if values.min() < 0 or np.mean(values[1] >= values[0]) < limits.NEARLY_ALWAYS:
+        return False
+    transform = prepared.transform
+    units = transform.spread[ends] * units_per_step(np.median(values, 1), transform.floor[ends])
+    return bool(units[0] / limits.ONE_FOR_ONE < slope * units[1] < units[0] * limits.ONE_FOR_ONE)
 
 
-def _dependence(first: Array, second: Array) -> float:
-    """How much two uncorrelated noises still go together, in size or shape; 0 if it may be chance."""
+def _dependence(first: Array, second: Array) -> tuple[float, bool]:
+    """The squared z, beyond chance, by which two uncorrelated noises go together; and if it is clear."""
 
     def views(noise: Array) -> Array:
         squashed, clipped = np.tanh(noise), noise.clip(-4, 4)
@@ -180,7 +178,10 @@ def _dependence(first: Array, second: Array) -> float:
     z = views(first) @ views(second).T / math.sqrt(len(first))
     size = np.sum(z**2) - z[0, 0] ** 2
     # A heavy-tailed hidden cause shows first in the two noises being large together.
-    heavy = ndtr(-z[1, 1]) < 0.005 and z[1, 1] ** 2 > len(first) * 0.05**2
+    heavy = ndtr(-z[1, 1]) < limits.DEPENDENCE_LEVEL and z[1, 1] ** 2 > len(first) * limits.DEPENDENCE_SIZE**2
     # Other kinds of dependence also come from a slightly wrong shape, so they must be much clearer.
-    other = chdtrc(8, size) < 0.005**2 and size > len(first) * 0.2**2
-    return float(size) if heavy or other else 0.0
+    other = (
+        chdtrc(8, size) < limits.DEPENDENCE_LEVEL**2 and size > len(first) * (4 * limits.DEPENDENCE_SIZE) ** 2
+    )
+    # Chance gives eight, give or take four.
+    return max(float(size) - 12, 0), bool(heavy or other)

@@ -105,6 +105,7 @@ def _evidence(plan: Plan, regression: Regression) -> Evidence:
     parts = ranking.faint_evidence(regression, plan.inputs.pasts, plan.max_lag)
     measures = {name: part[allowed] for name, part in (parts | {"measured": regression.lagged}).items()}
     record(evidence, allowed, "screen", needed=needed, **measures)
-    for cause in {cause for term in regression.terms for cause in term.causes}:
-        record(evidence, cause, "indirect", measured=np.nan, needed=np.nan)
+    indirect = allowed & (regression.lagged >= needed)
+    indirect[[cause for term in regression.terms for cause in term.causes]] = True
+    record(evidence, indirect, "indirect", measured=np.nan, needed=np.nan)
     return evidence

@@ -6,6 +6,7 @@ exist. A warm one weighs each link's own evidence of direction against colliders
 
 import math
 from collections.abc import Iterator
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from tcdf.discovery.default.order_search import information, members, parent_cha
 from tcdf.discovery.default.orientation import Asymmetry, asymmetry
 from tcdf.discovery.default.past import Screened
 from tcdf.discovery.plan import Plan
+from tcdf.mechanism.least_squares import regress
 from tcdf.mechanism.screening import squared_z
 from tcdf.preprocessing.arrays import Array, Floats, Places, unit
 from tcdf.preprocessing.pursuit import correlations, pursue
@@ -26,19 +28,23 @@ Pair = tuple[int, int]
 _IMPOSSIBLE = -1e4
 
 
-class Link(NamedTuple):
+class SameStepLink(NamedTuple):
     """A same-step link, pointed the likelier way."""
 
     cause: int
     effect: int
     direction: float
     confounded: bool = False
+    doubtful: bool = False
+    """Other links may as well account for it."""
 
 
 class Settled(NamedTuple):
-    links: list[Link]
+    links: list[SameStepLink]
     ties: Array
     """(series,): each one's largest squared correlation with another within the step."""
+    twins: list[SameStepLink]
+    """Close series with no sure arrow between them. As a cause, either may only stand in for the other."""
 
 
 class _Search(NamedTuple):
@@ -52,10 +58,11 @@ def settle(plan: Plan, screened: Screened) -> Settled:
     matrix = _correlations(plan, screened)
     ties = _ties(plan, matrix)
     search = _search(plan, matrix, ties)
-    cold = _chances(plan, search, np.full(len(ties), 1 / 0.004), {}, np.geomspace(75, 1, 50), 10)
-    likely = {pair: chance for pair, chance in _existing(cold) if chance > 0.15}
+    cooling = np.geomspace(limits.HOT, 1, limits.COLD_SWEEPS)
+    cold = _chances(plan, search, np.full(len(ties), 1 / limits.RESOLUTION), {}, cooling, limits.COLD_KEPT)
+    likely = {pair: chance for pair, chance in _existing(cold) if chance > limits.POSSIBLE}
     neighbours: dict[int, set[int]] = {}
-    for first, second in (pair for pair, chance in likely.items() if chance > 0.4):
+    for first, second in (pair for pair, chance in likely.items() if chance > 0.5):
         neighbours.setdefault(first, set()).add(second)
         neighbours.setdefault(second, set()).add(first)
 
@@ -71,15 +78,31 @@ def settle(plan: Plan, screened: Screened) -> Settled:
         for pair in likely
         if frozenset(pair) not in fixed
     }
-    coldness, heats = _coldness(search, likely), np.r_[np.geomspace(4, 1, 20), np.ones(60)]
+    heats = np.r_[np.geomspace(4, 1, limits.WARM_SWEEPS - limits.WARM_KEPT), np.ones(limits.WARM_KEPT)]
     odds = {pair: each.odds for pair, each in measured.items()}
-    warm = _chances(plan, search, coldness, odds, heats, 60)
+    warm = _chances(plan, search, _coldness(search, likely), odds, heats, limits.WARM_KEPT)
     links = [
-        _pointed(pair, warm, measured[pair])
+        _pointed(pair, warm, measured[pair], matrix[pair] ** 2 > limits.TWIN)
         for pair, chance in _existing(warm)
         if pair in measured and (chance + likely[pair]) / 2 > 0.5
     ]
-    return Settled(links, ties)
+    twins = [link for link in links if link.direction < limits.SURE and matrix[link[:2]] ** 2 > limits.TWIN]
+    return Settled(_sharing_causes(plan, links, twins), ties, twins)
+
+
+def _sharing_causes(plan: Plan, links: list[SameStepLink], twins: list[SameStepLink]) -> list[SameStepLink]:
+    """Which of two twins a cause reaches first is not known, so each takes it, and not the other."""
+    later: dict[int, list[int]] = {}
+    for twin in twins:
+        later.setdefault(twin.cause, []).append(twin.effect)
+    kept = {link[:2]: link for link in links if link not in twins}
+    for link in [link for link in kept.values() if link.direction >= limits.SURE]:
+        for effect in later.get(link.effect, ()):
+            if (effect, link.cause) not in kept and plan.knowledge.allows(
+                plan.names[link.cause], plan.names[effect]
+            ):
+                kept.setdefault((link.cause, effect), link._replace(effect=effect))
+    return list(kept.values())
 
 
 def _correlations(plan: Plan, screened: Screened) -> Floats:
@@ -87,6 +110,11 @@ def _correlations(plan: Plan, screened: Screened) -> Floats:
     for series, residual in screened.residuals.items():
         # Softly clipped at three spreads, so that no few rows make a link.
         residuals[series] = unit(residual / np.sqrt(1 + residual**2 / 9)) * plan.inputs.distinct[series]
+    # An identity holds among residuals too, or a total would seem to tell less than its parts.
+    for series in TopologicalSorter(plan.parts).static_order():
+        if series in plan.parts:
+            parts = residuals[plan.parts[series]].astype(np.float64)
+            residuals[series] = regress(residuals[series].astype(np.float64), parts).coefficients @ parts
     return correlations(residuals)
 
 
@@ -132,8 +160,8 @@ def _candidates(plan: Plan, matrix: Floats, blankets: list[list[int]], series: i
     squares = matrix[series] ** 2
     if series in plan.parts:
         return np.array(sorted(plan.parts[series], key=lambda part: -squares[part])[: limits.CANDIDATES])
-    close = np.flatnonzero(squares > least)
-    close = [each for each in close[np.argsort(-squares[close], kind="stable")].tolist() if each != series]
+    near = np.flatnonzero(squares > least)
+    close = [each for each in near[np.argsort(-squares[near], kind="stable")].tolist() if each != series]
     backward = [each for each in close if series in blankets[each][:3]]
     ranked = dict.fromkeys([*blankets[series][: limits.CANDIDATES - 4], *close[:3], *backward, *close])
     name, allows, required = plan.names[series], plan.knowledge.allows, plan.knowledge.required_of
@@ -172,7 +200,7 @@ def _chances(
             [odds.get((each, series), 0) - odds.get((series, each), 0) for each in own.tolist()]
         )
         scores.append(coldness[series] * profits + members(len(own)) @ log_expit(toward))
-    chances = parent_chances(search.candidates, scores, heats, kept, 12, plan.settings.seed)
+    chances = parent_chances(search.candidates, scores, heats, kept, limits.CHAINS, plan.settings.seed)
     return {
         (cause, effect): chance
         for effect, (own, each) in enumerate(zip(search.candidates, chances, strict=True))
@@ -186,12 +214,16 @@ def _existing(chances: dict[Pair, float]) -> Iterator[tuple[Pair, float]]:
         yield (first, second), chances.get((first, second), 0) + chances.get((second, first), 0)
 
 
-def _pointed(pair: Pair, chances: dict[Pair, float], measured: Asymmetry) -> Link:
+def _pointed(pair: Pair, chances: dict[Pair, float], measured: Asymmetry, twins: bool) -> SameStepLink:
     forward, backward = chances.get(pair, 0), chances.get(pair[::-1], 0)
     side = 1 if forward >= backward else -1
     odds = abs(math.log((forward + 1e-9) / (backward + 1e-9)))
-    # Containment depends on the units, so it may make an arrow surer or withdraw it, but never turn it.
     if pair in chances and pair[::-1] in chances:
-        odds = max(odds + side * limits.CONTAINS * measured.containment, 0)
+        # Of two close twins, the one that is measured better would pass for the cause in any chain.
+        odds = min(odds, side * measured.odds) if twins else odds
+        # Containment depends on the units, so it may make an arrow surer or withdraw it, but never turn it.
+        odds = max(odds + side * limits.CONTAINS * measured.containment * (odds > 0), 0)
     cause, effect = pair[::side]
-    return Link(cause, effect, 1 / (1 + math.exp(-odds)), measured.confounded)
+    return SameStepLink(
+        cause, effect, 1 / (1 + math.exp(-odds)), measured.confounded, forward + backward < limits.CERTAIN
+    )

@@ -9,8 +9,8 @@ import numpy as np
 
 from tcdf.discovery.default import thresholds as limits
 from tcdf.discovery.default.past import unscreened
-from tcdf.discovery.default.permutation import Outcome, rotate
-from tcdf.discovery.default.same_step import Link
+from tcdf.discovery.default.permutation import Rotation, rotate
+from tcdf.discovery.default.same_step import SameStepLink
 from tcdf.discovery.plan import Plan
 from tcdf.mechanism import moves, screening
 from tcdf.mechanism.effects import strong_lag
@@ -30,8 +30,9 @@ class Structure:
 
     plan: Plan
     terms: dict[int, tuple[Term, ...]]
-    parents: dict[int, dict[int, Link]]
+    parents: dict[int, dict[int, SameStepLink]]
     ties: Array
+    proxies: frozenset[int]
 
 
 def regression_of(structure: Structure, target: int) -> Regression:
@@ -42,7 +43,9 @@ def regression_of(structure: Structure, target: int) -> Regression:
     offers = {move for line in kept for move in moves.same_step(line)}
     offers |= {(Term(Kind.PRODUCT, one, 0, other),) for one, other in combinations(sorted(parents), 2)}
     theirs = (term for parent in parents for term in structure.terms[parent])
-    offers |= {(term,) for term in theirs if term.kind == Kind.LINE and regression.allowed[term.source]}
+    offers |= {
+        (term,) for term in theirs if term.kind == Kind.LINE and term.lag and regression.allowed[term.source]
+    }
     past = structure.terms[target]
     present = {*parents, *(cause for term in past for cause in term.causes)}
     for cause in np.flatnonzero(plan.among(plan.knowledge.required_of(plan.names[target]))).tolist():
@@ -51,7 +54,7 @@ def regression_of(structure: Structure, target: int) -> Regression:
             kept.append(Term(Kind.LINE, cause, int(ties[1:].argmax()) + 1))
         else:
             kept += [term for term in past if cause in term.causes and cause not in parents][:1]
-    surcharges = limits.MISFIT * np.sqrt(structure.ties[target] * structure.ties)
+    surcharges = limits.LAG_MISFIT * np.sqrt(structure.ties[target] * structure.ties)
     penalties = replace(
         regression.penalties, surcharges=surcharges, free=regression.penalties.free | set(parents)
     )
@@ -77,7 +80,7 @@ class _HeldOut:
     def of(self, cause: int) -> np.ndarray:
         return np.array([cause in term.causes for term in self.terms])
 
-    def test(self, cause: int, ignored: Collection[int] = ()) -> Outcome:
+    def test(self, cause: int, ignored: Collection[int] = ()) -> Rotation:
         """Test a cause's contribution, given every other term that draws on no `ignored` series."""
         own = self.of(cause)
         given = ~own & [set(ignored).isdisjoint(term.causes) for term in self.terms]
@@ -99,7 +102,9 @@ def validate(structure: Structure, regression: Regression) -> list[Verdict]:
     outcomes = {cause: bench.test(cause) for cause in sorted(claimed & (others | {target}))}
     hidden = regression.has_factors
     floor = weakest * (limits.FACTOR_FLOOR if hidden else 1)
-    correcting = _correcting(bench, others, outcomes, floor * hidden)
+    correcting = _correcting(bench, others, outcomes, floor * hidden) | _shadows(
+        bench, parents, outcomes, target
+    )
     required = plan.among(plan.knowledge.required_of(plan.names[target]))
 
     verdicts = []
@@ -141,7 +146,13 @@ def validate(structure: Structure, regression: Regression) -> list[Verdict]:
 
 
 def _arrow(
-    structure: Structure, cause: int, target: int, lag: int, strength: float, link: Link | None, hidden: bool
+    structure: Structure,
+    cause: int,
+    target: int,
+    lag: int,
+    strength: float,
+    link: SameStepLink | None,
+    hidden: bool,
 ) -> tuple[str, float]:
     """Whether the link is an edge or a pair, and the confidence that it points at the target."""
     plan = structure.plan
@@ -154,6 +165,9 @@ def _arrow(
         direction = max(direction, strength**2 / (strength**2 + limits.ECHO * echo + 1e-12))
     # Estimated factors leave some of a hidden driver in both, which no direction can be told from.
     leftover = bool(link and not lag and hidden and not plan.factors.span and strength < limits.STRONG)
+    leftover |= bool(link and not lag and link.doubtful) or (
+        cause in structure.proxies and target not in structure.proxies
+    )
     if direction >= limits.SURE and not leftover:
         return "edge", direction
     return "confounded" if leftover or (link and link.confounded) else "undirected", direction
@@ -166,12 +180,17 @@ def _cross_correlations(signals: Signals, cause: int, effect: int, max_lag: int)
 
 
 def _correcting(
-    bench: _HeldOut, others: set[int], outcomes: dict[int, Outcome], floor: float
+    bench: _HeldOut, others: set[int], outcomes: dict[int, Rotation], floor: float
 ) -> dict[int, tuple[float, float]]:
     """Weak causes that only correct others: the share of its effect that each keeps alone, and needed to."""
     found = {}
     for cause, outcome in outcomes.items():
-        if cause in others and len(others) > 1 and outcome.slope and outcome.strength < limits.STRONG:
+        if (
+            cause in others
+            and len(others) > 1
+            and outcome.slope
+            and (floor or outcome.strength < limits.STRONG)
+        ):
             alone = bench.test(cause, others)
             share = alone.slope / outcome.slope
             needed = max(limits.LEAST_ALONE, share * floor / max(alone.strength, 1e-9))
@@ -180,8 +199,21 @@ def _correcting(
     return found
 
 
+def _shadows(
+    bench: _HeldOut, parents: Collection[int], outcomes: dict[int, Rotation], target: int
+) -> dict[int, tuple[float, float]]:
+    """Lagged causes whose evidence mostly goes once the same-step ones are given: what stays, and must."""
+    found = {}
+    for cause in outcomes.keys() - {target, *parents} if parents else ():
+        share = (outcomes[cause].strength / max(bench.test(cause, parents).strength, 1e-9)) ** 2
+        if share < limits.UNSHADOWED:
+            found[cause] = (share, limits.UNSHADOWED)
+    return found
+
+
 def _looks(terms: Sequence[Term], series: int, max_lag: int) -> float:
-    """How many lags, shapes and partners the screen tried before it chose the plainest of these terms."""
+    """How many lags, shapes and partners the screen tried before it chose these terms."""
     shapes = {Kind.PRODUCT: series, Kind.HINGE: 4}
-    # Each lag was tried as a level and as a change.
-    return min(shapes.get(term.kind, 1) * (2 * max_lag if term.lag else 1) for term in terms)
+    # Each lag was tried as a level and as a change, and each further term was the best of several.
+    plainest = min(shapes.get(term.kind, 1) * (2 * max_lag if term.lag else 1) for term in terms)
+    return plainest * len(terms) ** 2
