@@ -1,22 +1,42 @@
 """What each series would usually have been: the values that deviations are measured from."""
 
+from dataclasses import replace
 from graphlib import TopologicalSorter
 
 import numpy as np
 
 from tcdf.analysis.deviations import Deviations
 from tcdf.analysis.question import Question
+from tcdf.mechanism.stored import Mechanisms
 from tcdf.panel import Panel
+from tcdf.preprocessing.breaks import SHORT
+from tcdf.preprocessing.seasonality import clock_of
 
 
 def deviations_of(question: Question) -> tuple[Deviations, Deviations]:
     """Of the rows around the period, and of the normal rows."""
     levels = _medians(question.normal)
-    now, normally = (
-        Deviations.of(each, question.mechanisms, levels) for each in (question.panel, question.normal)
-    )
+    now = Deviations.of(question.panel, _before_the_period(question), levels)
+    normally = Deviations.of(question.normal, question.mechanisms, levels)
     flat = _better_flat(question, now, normally)
     return _consistent(now.with_usual(flat), question), _consistent(normally.with_usual(flat), question)
+
+
+def _before_the_period(question: Question) -> Mechanisms | None:
+    """Without the shared shifts of level that were fitted from the period on: they may be the incident."""
+    if (mechanisms := question.mechanisms) is None:
+        return None
+    levels = []
+    for each in mechanisms.transform.levels:
+        # A shift is placed only to within a few rows.
+        start = (
+            clock_of(question.panel.times[question.period], each.zone).min() - SHORT * each.calendar.spacing
+        )
+        shifts = np.array(each.calendar.span[1:-1])
+        levels.append(
+            replace(each, calendar=each.calendar.stepping_at(np.where(shifts < start, shifts, np.inf)))
+        )
+    return replace(mechanisms, transform=replace(mechanisms.transform, levels=tuple(levels)))
 
 
 def _better_flat(question: Question, now: Deviations, normally: Deviations) -> dict[str, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcdf.mechanism.equation import NOISE
+from tcdf.mechanism.forms import has_cyclic_cause
 from tcdf.mechanism.least_squares import partialled, weighted
 from tcdf.mechanism.mechanism import Effect, Inputs, Mechanism
 from tcdf.mechanism.terms import Kind, Term, design, lagged
@@ -29,8 +30,11 @@ def effects_of(
     if not rows.any():
         return {}
     # Strength is of the departures from the usual. With the cycles in, every edge would seem strong.
-    departures = columns - mechanism.columns(prepared, usual, usual, hidden=False)
-    centred = weighted(np.vstack([departures, target - mechanism.form.standard(usual, usual)[0]]), scale)
+    both = np.vstack([columns, target])
+    if not has_cyclic_cause(prepared, mechanism.inputs):
+        both[:-1] -= mechanism.columns(prepared, usual, usual, hidden=False)
+        both[-1] -= mechanism.form.standard(usual, usual)[0]
+    centred = weighted(both, scale)
     parts, effects = mechanism.coefficients[:, None] * centred[:-1], {}
     acting = np.array([term.kind not in NOISE for term in mechanism.terms], bool)
     for cause, name in enumerate(mechanism.inputs):

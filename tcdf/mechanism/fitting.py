@@ -1,6 +1,6 @@
 """Fitting a mechanism whose causes are known: its form, its lags and curves, and its coefficients."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -11,13 +11,14 @@ from tcdf.mechanism import moves
 from tcdf.mechanism.effects import effects_of
 from tcdf.mechanism.equation import NOISE
 from tcdf.mechanism.factors import Factors
+from tcdf.mechanism.forms import forms_of
 from tcdf.mechanism.least_squares import clustered_covariance, regress, weighted
-from tcdf.mechanism.mechanism import Form, Inputs, Mechanism
+from tcdf.mechanism.mechanism import Inputs, Mechanism
 from tcdf.mechanism.signals import row_scale
 from tcdf.mechanism.stepwise import Penalties, select
 from tcdf.mechanism.terms import Kind, Term, complete, design
 from tcdf.preprocessing.arrays import Array, Flags
-from tcdf.preprocessing.gaps import WINSOR_SPREADS, innovations, winsor_limit, winsorised
+from tcdf.preprocessing.gaps import WINSOR_SPREADS, innovations
 from tcdf.preprocessing.scale import scaled
 from tcdf.preprocessing.transform import Prepared
 
@@ -25,8 +26,6 @@ from tcdf.preprocessing.transform import Prepared
 CLUSTER_ROWS = 24
 # Long data makes any slight misfit significant, so a term is weighed as if there were at most these rows.
 MOST_ROWS = 7000
-# A product stays one while its factors fall this far below the lowest values that were seen.
-DEEPEST_FALL = 20
 # What a term must earn when forms are compared, as the square of its t-statistic. The search asks the same.
 TERM_PENALTY = 6.0
 
@@ -72,8 +71,8 @@ def fit_terms(
     straight = straight if {term.source for term in straight} == {term.source for term in own} else own
     # Fitted cycles take some of the noise with them, which is no merit of the form.
     allowance = np.sqrt(1 - min(prepared.transform.freedom[target], 0.5))
-    a_term, fits = np.exp(TERM_PENALTY / 2 / max(np.count_nonzero(sample.scale), 1)), []
-    for form, power_law in _forms(sample, names):
+    a_term, fits = np.exp(TERM_PENALTY / 2 / (int(np.count_nonzero(sample.scale)) or 1)), []
+    for form, power_law in forms_of(prepared, names, sample.inputs):
         # Logarithms may straighten a curve, and a smooth one has a surer slope than one with kinks.
         for kept in dict.fromkeys([own, straight] if power_law else [own]):
             fitted, error = _fitted(Mechanism(names, form, kept, nothing, 0.0, nothing, factors), sample)
@@ -94,32 +93,9 @@ def refit(mechanism: Mechanism, prepared: Prepared, rows: Flags | None = None) -
 
 def _sample(prepared: Prepared, names: tuple[str, ...], rows: Flags | None) -> _Sample:
     target, age = [prepared.place(names[0])], prepared.panel.age
-    seen = prepared.seen[target]
-    scale = row_scale(innovations(prepared.filled[target], seen, age)[0], seen[0], age).astype(np.float64)
+    [shocks] = innovations(prepared.filled[target], prepared.seen[target], age)
+    scale = row_scale(shocks, prepared.informative[target[0]], age, prepared.slots).astype(np.float64)
     return _Sample(prepared, Inputs.of(prepared, names), scale if rows is None else scale * rows)
-
-
-def _forms(sample: _Sample, names: tuple[str, ...]) -> Iterator[tuple[Form, bool]]:
-    """Each series on its own scale; sums, in own units; and power laws, in logarithms, which are marked."""
-    values, usual, _ = sample.inputs
-    own = sample.prepared.transform.floor[[sample.prepared.place(name) for name in names]]
-    lowest, units = values.min(1), np.full(len(names), np.nan)
-    logarithms, choices = np.where(lowest > 0, lowest / DEEPEST_FALL, own), [(True, own)]
-    if len(names) > 1:
-        choices += [(True, units)] * (not np.isnan(own).all()) + [(False, units)]
-        if not np.isnan(logarithms[0]):
-            choices += [(False, logarithms)] + [(True, logarithms)] * bool(
-                (np.isnan(own) & (lowest > 0)).any()
-            )
-    for deseasonalised, floors in choices:
-        left = scaled(values, floors) - (scaled(usual, floors) if deseasonalised else 0)
-        middle = np.median(left, axis=1)
-        tamed = np.array([winsorised(each, winsor_limit(each)) for each in left - middle[:, None]])
-        spreads = tamed.std(1)
-        yield (
-            Form(deseasonalised, floors, middle + tamed.mean(1), np.where(spreads > 0, spreads, 1)),
-            floors is logarithms,
-        )
 
 
 def _weighted(mechanism: Mechanism, sample: _Sample) -> tuple[Array, Array, Array]:
@@ -151,7 +127,7 @@ def _fitted(mechanism: Mechanism, sample: _Sample) -> tuple[Mechanism, float]:
     length = int(np.clip(np.count_nonzero(scale) // 50, 1, CLUSTER_ROWS))
     # The terms and the fitted cycles have taken some of the noise. A spread that is measured on few clusters
     # is itself unsure, which widens a 95% interval as Student's t does.
-    count = max(np.count_nonzero(scale), 1)
+    count = int(np.count_nonzero(scale)) or 1
     taken = min(len(columns) / count + prepared.transform.freedom[mechanism.target], 0.5)
     covariance = clustered_covariance(fit, centred, length) * (1 + 3.5 * length / count) / (1 - taken)
 

@@ -6,7 +6,7 @@ import tcdf
 from tests.known import CHAIN, graph_of, linear
 
 # The callers amplify their callee, so that they are further off than it is.
-CALLS = {("db", "api", 0): 3.0, ("api", "web", 1): 2.0, ("db", "db", 1): 0.3, ("other", "other", 1): 0.5}
+CALLS = {("db", "api", 1): 1.5, ("api", "web", 1): 1.2, ("db", "db", 1): 0.3, ("other", "other", 1): 0.5}
 FAULT = slice(1500, 1510)
 
 
@@ -38,7 +38,7 @@ def test_contributions_are_the_planted_ones_and_add_up():
     }
     assert by_series(found, "contribution")[list(planted)].to_dict() == pytest.approx(planted, abs=0.8)
     assert found.causes["contribution"].sum() == pytest.approx(found.deviation)
-    assert found.deviation == pytest.approx(frame["c"][FAULT].mean() - 100, abs=0.6)
+    assert found.deviation == pytest.approx(frame["c"][FAULT].mean() - 100, abs=0.3)
     assert by_series(found, "path").to_dict() == {"a": "a -> b -> c", "b": "b -> c", "c": "c", "other": ""}
 
 
@@ -206,3 +206,10 @@ def test_a_deviation_that_fills_the_period_comes_before_a_lone_spike():
     rows = slice(1500, 1503)
     frame = linear({("x", "x", 1): 0, ("y", "y", 1): 0}, shocks=[("x", rows, 10), ("y", 1501, 39)])
     assert ask(frame, rows, max_lag=3).causes["series"].tolist() == ["x", "y"]
+
+
+def test_a_graph_that_has_seen_a_lasting_shift_does_not_take_it_for_usual():
+    frame = linear(CHAIN, shocks=[("a", slice(1500, None), 10)])
+    found = ask(frame, slice(1500, 1600), target="c", reference=tcdf.discover(frame, max_lag=3))
+    assert found.causes["series"][0] == "a"
+    assert found.deviation == pytest.approx(-8, rel=0.15)

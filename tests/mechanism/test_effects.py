@@ -59,3 +59,12 @@ def test_a_curved_own_past_carries_by_its_mean_slope():
     }
     slope = fit_terms(preprocess(Panel.from_frame(run(0))), "y", terms).effects["x"].slope
     assert slope == pytest.approx((run(0.1) - run(-0.1))["y"].mean() / 0.2, rel=0.2)
+
+
+def test_a_cause_that_is_all_cycle_is_measured_with_its_cycle():
+    wave, noise = np.sin(2 * np.pi * np.arange(4032) / 288), np.random.default_rng(0).standard_normal(4032)
+    times = pd.date_range("2026-01-05", periods=4032, freq="5min")
+    frame = pd.DataFrame({"job": wave, "cpu": 3 * np.roll(wave, 2) + noise}, times)
+    effect = graph_of(frame, [("job", "cpu", 2)]).mechanisms["cpu"].effects["job"]
+    assert effect.slope_low < 3 < effect.slope_high < 3.2
+    assert effect.strength > 0.5
