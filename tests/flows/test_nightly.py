@@ -55,10 +55,10 @@ def test_a_lake_goes_in_and_the_librarys_graph_comes_out(configure, planted, tmp
         wait_until(
             lambda: (
                 sum(
-                    task.name.startswith("train-")
+                    task.name.startswith("screen-")
                     for task in client.read_task_runs(flow_run_filter=of_this_run)
                 )
-                == 3
+                == 2
             ),
             seconds=30,
         )

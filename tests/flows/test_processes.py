@@ -36,7 +36,7 @@ def test_a_signal_leaves_no_process_behind(prefect_server, configure, webhook, t
     environment = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
     options = {"env": environment, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with running("-m", "tcdf", "run", config, "--as-of", "2026-01-07", **options) as process:
-        next(line for line in process.stderr if line.startswith("Screen:"))
+        next(line for line in process.stderr if line.startswith("Train:"))
         family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
         assert len(family) >= 3
         assert set(listeners(family)) == {"127.0.0.1"}
