@@ -18,7 +18,7 @@ SUITES = ("danube", "call_graphs", "services", "shop", "it_monitoring")
 
 
 def graphs(folder):
-    """Prints each suite's scores, and returns each arrow on a true link: its confidence, and if it is right."""
+    """Prints each suite's scores. Returns each arrow on a true link, its confidence, and if it is right."""
     rows, arrows = [], []
     for suite in SUITES:
         for case in cases(folder, suite):

@@ -12,7 +12,7 @@ from benchmarks.scoring import links
 def innovations(frame, order=3):
     """The names, and (series, rows): what each one's own past leaves of its logarithm."""
     frame = frame.drop(columns="time", errors="ignore").interpolate(limit_direction="both")
-    frame = frame.loc[:, frame.std() > 0]
+    frame = frame.loc[:, frame[order:].nunique() > 1]
     left = []
     for _, series in frame.items():
         values = np.log(series + series[series > 0].min()) if series.min() >= 0 else series

@@ -12,8 +12,9 @@ from tcdf.mechanism.terms import lagged
 from tcdf.preprocessing import gaps
 from tcdf.preprocessing.arrays import Floats, Places, unit
 
-# The first factor must move at least this many series. Fewer are better explained by edges among them.
-FEWEST_MOVED = 12
+# The first factor must move MANY series, or four in five and at least FEWEST_MOVED. Fewer are better reported
+# as links among them: on real servers, a factor of a dozen takes every edge of the load with it.
+FEWEST_MOVED, MANY = 12, 20
 MOST_FACTORS = 12
 # A slow factor is read from means of this many rows, and must move most series, and at least these.
 SLOW_ROWS, FEWEST_SLOWED = 16, 5
@@ -170,8 +171,9 @@ def _pervasive(loadings: Floats, sizes: Floats, rows: int) -> bool:
 
     `sizes` are eigenvalues over the largest that chance gives. Edges among a few series make several.
     """
-    strongly = (np.abs(loadings) > 0.35).sum(0).max() >= FEWEST_MOVED
-    clearly = (np.abs(loadings[:, 0]) > 4 / np.sqrt(rows)).sum() >= FEWEST_MOVED
+    needed = np.clip(0.8 * len(loadings), FEWEST_MOVED, max(MANY, FEWEST_MOVED))
+    strongly = (np.abs(loadings) > 0.35).sum(0).max() >= needed
+    clearly = (np.abs(loadings[:, 0]) > 4 / np.sqrt(rows)).sum() >= needed
     return bool(strongly or (clearly and sizes[0] > 1.7 and sizes[1] < 1.25))
 
 

@@ -36,6 +36,8 @@ class Asymmetry(NamedTuple):
     """The effect is always the larger, and follows the cause about one for one."""
     confounded: bool = False
     """Both directions leave noises that depend on each other."""
+    misfit: float = 0.0
+    """From 0 to 1: how clearly even the better direction leaves them dependent."""
 
     @property
     def odds(self) -> float:
@@ -124,6 +126,7 @@ def asymmetry(
         math.asinh(backward.needs - forward.needs),
         forward.contained - backward.contained,
         forward.confounded and backward.confounded and least > 0.3 * most,
+        least / (least + 10),
     )
 
 

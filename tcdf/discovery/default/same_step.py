@@ -81,8 +81,9 @@ def settle(plan: Plan, screened: Screened) -> Settled:
     heats = np.r_[np.geomspace(4, 1, limits.WARM_SWEEPS - limits.WARM_KEPT), np.ones(limits.WARM_KEPT)]
     odds = {pair: each.odds for pair, each in measured.items()}
     warm = _chances(plan, search, _coldness(search, likely), odds, heats, limits.WARM_KEPT)
+    misfit = sum(each.misfit for each in measured.values()) / (len(measured) + 1)
     links = [
-        _pointed(pair, warm, measured[pair], matrix[pair] ** 2 > limits.TWIN)
+        _pointed(pair, warm, measured[pair], misfit, matrix[pair] ** 2 > limits.TWIN)
         for pair, chance in _existing(warm)
         if pair in measured and (chance + likely[pair]) / 2 > 0.5
     ]
@@ -214,15 +215,23 @@ def _existing(chances: dict[Pair, float]) -> Iterator[tuple[Pair, float]]:
         yield (first, second), chances.get((first, second), 0) + chances.get((second, first), 0)
 
 
-def _pointed(pair: Pair, chances: dict[Pair, float], measured: Asymmetry, twins: bool) -> SameStepLink:
+def _pointed(
+    pair: Pair, chances: dict[Pair, float], measured: Asymmetry, misfit: float, twins: bool
+) -> SameStepLink:
     forward, backward = chances.get(pair, 0), chances.get(pair[::-1], 0)
-    side = 1 if forward >= backward else -1
-    odds = abs(math.log((forward + 1e-9) / (backward + 1e-9)))
-    if pair in chances and pair[::-1] in chances:
+    if pair not in chances or pair[::-1] not in chances:
+        side, odds = (1 if pair in chances else -1), math.inf
+    else:
+        # The sampler cannot tell chances below about one in its draws.
+        rare = 2 / (limits.CHAINS * limits.WARM_KEPT)
+        own = min(max(measured.odds, math.log(rare)), -math.log(rare))
+        structure = math.log((forward + rare) / (backward + rare)) - own
         # Of two close twins, the one that is measured better would pass for the cause in any chain.
-        odds = min(odds, side * measured.odds) if twins else odds
+        trust = 0 if twins and own * structure >= 0 else max(1 - limits.STRUCTURE_DOUBT * misfit, 0)
+        odds = own * (1 - limits.OWN_DOUBT * misfit) + structure * trust
+        side = 1 if odds >= 0 else -1
         # Containment depends on the units, so it may make an arrow surer or withdraw it, but never turn it.
-        odds = max(odds + side * limits.CONTAINS * measured.containment * (odds > 0), 0)
+        odds = max(abs(odds) + side * limits.CONTAINS * measured.containment, 0)
     cause, effect = pair[::side]
     return SameStepLink(
         cause, effect, 1 / (1 + math.exp(-odds)), measured.confounded, forward + backward < limits.CERTAIN

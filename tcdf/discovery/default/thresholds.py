@@ -26,7 +26,7 @@ SMOOTH, FAINT, GROWTH = 0.95, 0.05, 2.0
 CANDIDATES = 10
 # No model holds all that a strong tie carries, and what it misses looks like further, weaker links. So a
 # cause pays this share of its own and its target's closest tie. At 0.05 the latency call graphs and the shop
-# are best, and the Danube gains 0.07 at 0.2. A lagged cause also stands in for noise, and pays more.
+# are best; the Danube would gain from more. A lagged cause also stands in for noise, and pays more.
 MISFIT, LAG_MISFIT = 0.05, 0.2
 # In the warm search a parent costs this many nats, which bounds what a collider or a chain can say.
 # From 2.5 to 6, no suite's F1 moves by more than 0.04.
@@ -51,6 +51,10 @@ SURE = 0.8
 # on the true links of the real suites and the simulators, each suite weighing the same. Leaving any one
 # suite out moves a weight by at most 0.35.
 TAIL, LEAD, VOLATILITY, INDEPENDENCE, PARSIMONY = 0.6, 0.45, 0.2, 0.25, 0.25
+# Where links leave dependent noises the model is wrong, and colliders and chains mislead. For each unit of
+# the graph's mean misfit, they and a link's own odds lose this share. On true links of real systems a
+# logistic regression weighs them at 0.2 and 0.7, and on simulated ones at about 1.
+STRUCTURE_DOUBT, OWN_DOUBT = 1.6, 0.15
 # Containment turns a lean into an arrow: the log odds of SURE, and a little more. It holds in NEARLY_ALWAYS
 # of the rows, at a slope within a factor of ONE_FOR_ONE of 1.
 CONTAINS, NEARLY_ALWAYS, ONE_FOR_ONE = 1.5, 0.9, 4.0
