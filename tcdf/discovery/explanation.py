@@ -109,4 +109,7 @@ def explain(graph: "Graph", cause: str, effect: str) -> Explanation:
         row = back.iloc[0].to_dict()
     verdict, reason = _REASONS.get(f"{graph.method} {row['stage']}") or _REASONS[row["stage"]]
     margin = (None if pd.isna(row[name]) else float(row[name]) for name in ("measured", "needed"))
-    return Explanation(cause, effect, verdict, row["stage"], reason.format(**row), *margin)
+    reason = reason.format(**row)
+    if graph.mechanisms and cause in (mixed := graph.mechanisms[effect].mixed):
+        reason += f" A network holds its effect, and reads {', '.join(mixed)}."
+    return Explanation(cause, effect, verdict, row["stage"], reason, *margin)

@@ -91,6 +91,11 @@ def refit(mechanism: Mechanism, prepared: Prepared, rows: Flags | None = None) -
     return _with_effects(_fitted(mechanism, sample)[0], sample)
 
 
+def weighted_design(mechanism: Mechanism, prepared: Prepared) -> tuple[Array, Array, Array]:
+    """The design matrix, the target, and the square root of each row's weight, as the fit takes them."""
+    return _weighted(mechanism, _sample(prepared, mechanism.inputs, None))
+
+
 def _sample(prepared: Prepared, names: tuple[str, ...], rows: Flags | None) -> _Sample:
     target, age = [prepared.place(names[0])], prepared.panel.age
     [shocks] = innovations(prepared.filled[target], prepared.seen[target], age)

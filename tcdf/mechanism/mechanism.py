@@ -107,6 +107,12 @@ class Mechanism:
         return self.inputs[1:]
 
     @property
+    def mixed(self) -> tuple[str, ...]:
+        """The causes that a network reads together. Most mechanisms have none."""
+        causes = (cause for term in self.terms if term.kind == Kind.NETWORK for cause in term.causes)
+        return tuple(self.inputs[cause] for cause in dict.fromkeys(causes))
+
+    @property
     def levels(self) -> Array:
         return self.ranges[1]
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tcdf.mechanism.factors import Factors
 from tcdf.mechanism.mechanism import Effect, Form, Mechanism
+from tcdf.mechanism.network_term import NETWORKS, NetworkTerm, networks_table, read_networks
 from tcdf.mechanism.terms import Kind, Term
 from tcdf.panel import Panel
 from tcdf.parquet import read_frame
@@ -73,6 +74,7 @@ class Mechanisms(Mapping[str, Mechanism]):
 def to_tables(mechanisms: Iterable[Mechanism]) -> dict[str, bytes]:
     """One row for each target, for each of its inputs, and for each of its terms."""
     rows: dict[str, list[tuple[object, ...]]] = {name: [] for name in _COLUMNS}
+    mechanisms = list(mechanisms)
     for each in mechanisms:
         form = each.form
         rows[TARGETS].append((each.target, form.deseasonalised, each.intercept, each.noise))
@@ -84,7 +86,7 @@ def to_tables(mechanisms: Iterable[Mechanism]) -> dict[str, bytes]:
             each.terms, each.coefficients, each.covariance, each.persistence, strict=True
         ):
             rows[TERMS].append((each.target, term.kind.name.lower(), *term[1:], *fitted))
-    return {
+    return {NETWORKS: networks_table({each.target: each.terms for each in mechanisms})} | {
         name: pd.DataFrame(rows[name], columns=columns).to_parquet(index=False)
         for name, columns in _COLUMNS.items()
     }
@@ -95,13 +97,18 @@ def from_tables(files: Mapping[str, bytes], factors: Factors) -> dict[str, Mecha
     for name, columns in _COLUMNS.items():
         for target, *row in read_frame(files[name], columns).itertuples(index=False, name=None):
             rows[name].setdefault(target, []).append(tuple(row))
-    found = {}
+    found, networks = {}, read_networks(files[NETWORKS])
     for target, [(deseasonalised, intercept, noise)] in rows[TARGETS].items():
         inputs, terms = rows[INPUTS][target], rows[TERMS].get(target, [])
         found[target] = Mechanism(
             tuple(row[0] for row in inputs),
             Form(deseasonalised, *np.array([row[1:4] for row in inputs]).T),
-            tuple(Term(Kind[row[0].upper()], *row[1:4]) for row in terms),
+            tuple(
+                NetworkTerm.of(networks[target], row[2])
+                if row[0] == "network"
+                else Term(Kind[row[0].upper()], *row[1:4])
+                for row in terms
+            ),
             np.array([row[4] for row in terms]),
             intercept,
             np.array([row[5] for row in terms]).reshape(len(terms), len(terms)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,8 @@ class Kind(IntEnum):
     """The source's mean over the last SPANS[detail] steps."""
     FACTOR = 4
     """The hidden factor `detail`. The source is the target, which is left out of the factor."""
+    NETWORK = 5
+    """A `NetworkTerm`, which holds its network."""
 
 
 class Term(NamedTuple):
@@ -86,6 +88,8 @@ def lagged(series: NDArray[Any], lag: int, age: Places) -> NDArray[Any]:
 def _signal(term: Term, values: NDArray[Any], age: Places, factors: Any) -> NDArray[Any]:
     if term.kind == Kind.FACTOR:
         return factors[term.detail]
+    if term.kind == Kind.NETWORK:
+        return cast(Any, term).output(values, age)
     source = values[term.source]
     if term.kind == Kind.PRODUCT:
         return source * values[term.detail]

@@ -56,8 +56,7 @@ def following(times: pd.Index, step: pd.Timedelta | None, count: int) -> pd.Inde
     if step is None:
         spacing = times[-1] - times[-2] if len(times) > 1 else 1
         return pd.Index(times[-1] + spacing * np.arange(1, count + 1))
-    with pd.option_context("future.infer_freq_returns_offset", True):
-        calendar = pd.infer_freq(times[-30:]) if len(times) > 2 else None
+    calendar = pd.DatetimeIndex(times[-30:], freq="infer").freq
     return pd.date_range(times[-1], periods=count + 1, freq=calendar or step)[1:]
 
 

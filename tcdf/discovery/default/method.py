@@ -1,6 +1,7 @@
 """`method="default"`, from a plan to the verdict on each pair.
 
 screen the past, by target → settle the same step → validate and fit, by target → control false discoveries
+→ train networks where a closed form has left structure over
 """
 
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import pandas as pd
 from tcdf.discovery.default import false_discoveries, past, ranking, same_step, time_scale
 from tcdf.discovery.default import thresholds as limits
 from tcdf.discovery.default.known_causes import cyclic_drivers, known_causes
+from tcdf.discovery.default.network_stage import Validated, with_networks
 from tcdf.discovery.default.validation import Structure, Verdict, regression_of, validate
 from tcdf.discovery.evidence import EDGES, PAIRS, TWIN, Findings, named, rows_table, updated
 from tcdf.discovery.fanning import Fan, Stage
@@ -71,10 +73,10 @@ def _with_inputs(plan: Plan) -> Plan:
     return replace(plan, inputs=inputs, factors=factors, copies=(*plan.copies, *repeats))
 
 
-def find(plan: Plan, fan: Fan) -> Findings:
+def find(plan: Plan, fan: Fan, *, networks: bool = True) -> Findings:
     if isinstance(plan.inputs, Plan):
         # The mechanisms are then fitted on the rows as they came, when the graph is assembled.
-        evidence = find(plan.inputs, fan).evidence
+        evidence = find(plan.inputs, fan, networks=False).evidence
         time_scale.in_steps(evidence, plan)
         return Findings(evidence, {})
     screened = past.Screened.join(fan(SCREEN, plan, plan.inputs.screened))
@@ -83,9 +85,10 @@ def find(plan: Plan, fan: Fan) -> Findings:
     parents: dict[int, dict[int, same_step.SameStepLink]] = {}
     for link in links:
         parents.setdefault(link.effect, {})[link.cause] = link
-    found = Findings.join(
+    validated = Validated.join(
         fan(VALIDATE, Structure(plan, screened.terms, parents, ties, proxies), plan.targets)
     )
+    found = validated.findings
 
     reversed_links = rows_table([*map(_reversed, [*links, *twins]), *(_twin(plan, twin) for twin in twins)])
     # What speaks for a link speaks for its reverse too, as far as the direction is in doubt.
@@ -101,8 +104,9 @@ def find(plan: Plan, fan: Fan) -> Findings:
     false_discoveries.control(
         evidence, len(plan.targets), len(plan.names), plan.settings.false_discovery_rate
     )
-    ranking.finish(evidence)
-    return Findings(evidence, found.mechanisms)
+    found = with_networks(plan, fan, evidence, validated) if networks else Findings(evidence, {})
+    ranking.finish(found.evidence)
+    return found
 
 
 def _reversed(link: same_step.SameStepLink) -> Verdict:
@@ -121,10 +125,11 @@ def _twin(plan: Plan, link: same_step.SameStepLink) -> Verdict:
     return {"cause": link.cause, "effect": link.effect, "stage": TWIN, **measures}
 
 
-def _validate(structure: Structure, names: Sequence[str], device: str) -> Findings:
+def _validate(structure: Structure, names: Sequence[str], device: str) -> Validated:
     found = {name: _target(structure, structure.plan.prepared.place(name)) for name in names}
     verdicts = [verdict for own, _ in found.values() for verdict in own]
-    return Findings(rows_table(verdicts), {name: mechanism for name, (_, mechanism) in found.items()})
+    mechanisms = {name: mechanism for name, (_, mechanism) in found.items()}
+    return Validated.of(structure.plan, Findings(rows_table(verdicts), mechanisms))
 
 
 def _target(structure: Structure, target: int) -> tuple[list[Verdict], Mechanism]:
@@ -148,4 +153,4 @@ def _target(structure: Structure, target: int) -> tuple[list[Verdict], Mechanism
 
 
 SCREEN = Stage("Screen", past.screen, past.Screened, largest=past.batch_size, progress=(0, 0.5))
-VALIDATE = Stage("Validate", _validate, Findings, progress=(0.5, 1))
+VALIDATE = Stage("Validate", _validate, Validated, progress=(0.5, 1))
