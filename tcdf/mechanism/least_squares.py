@@ -44,6 +44,14 @@ def regress(target: Array, columns: Array) -> LeastSquares:
     return LeastSquares(coefficients, target - coefficients @ columns, inverse)
 
 
+def regress_within(columns: Array, gram: Array, target: int, inputs: NDArray[np.intp]) -> LeastSquares:
+    """Of one of the columns on some others, where their Gram matrix is at hand."""
+    inverse, weights = np.linalg.inv(ridged(gram[np.ix_(inputs, inputs)])), np.zeros(len(columns))
+    coefficients = inverse @ gram[inputs, target]
+    weights[inputs], weights[target] = -coefficients, 1
+    return LeastSquares(coefficients, weights @ columns, inverse)
+
+
 def partialled(series: Array, columns: Array) -> Array:
     """What centred columns leave of each of the (series, rows) or (rows,) series."""
     return series - np.linalg.solve(ridged(columns @ columns.T), columns @ series.T).T @ columns

@@ -1,11 +1,23 @@
 """The moves that stepwise selection is offered: small sets of terms that may enter a model together."""
 
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any, ParamSpec
+
 from tcdf.mechanism.factors import FACTOR_LAGS
 from tcdf.mechanism.terms import KNOTS, SPANS, Kind, Term
 
 Move = tuple[Term, ...]
+Arguments = ParamSpec("Arguments")
 
 
+def _remembered(offers: Callable[Arguments, set[Move]]) -> Callable[Arguments, set[Move]]:
+    """The screen asks for the same moves in each of its rounds. Each caller gets a set of its own."""
+    cached: Any = lru_cache(maxsize=4096)(offers)
+    return wraps(offers)(lambda *arguments, **keywords: set(cached(*arguments, **keywords)))
+
+
+@_remembered
 def nuisance(target: int, factors: int) -> set[Move]:
     """The target's own recent past, and the hidden factors."""
     own = [Term(Kind.LINE, target, lag) for lag in (1, 2, 3)]
@@ -14,6 +26,7 @@ def nuisance(target: int, factors: int) -> set[Move]:
     return {(term,) for term in (*own, *means, *hidden)}
 
 
+@_remembered
 def nearby(term: Term, max_lag: int) -> set[Move]:
     """The term at its lag and the ones beside it: alone, and in adjacent pairs, which can act as a change."""
     lags = range(max(term.lag - 1, min(term.lag, 1)), min(term.lag + 1, max_lag) + 1)
@@ -21,6 +34,7 @@ def nearby(term: Term, max_lag: int) -> set[Move]:
     return singles | {(term._replace(lag=lag), term._replace(lag=lag + 1)) for lag in lags if lag <= term.lag}
 
 
+@_remembered
 def curves(line: Term) -> set[Move]:
     """The line with one kink, with an S in it, or with any shape."""
     hinges = [Term(Kind.HINGE, line.source, line.lag, knot) for knot in range(len(KNOTS))]
@@ -43,6 +57,7 @@ def with_parts(product: Term, max_lag: int) -> set[Move]:
     }
 
 
+@_remembered
 def refinements(term: Term, target: int, max_lag: int) -> set[Move]:
     """What may sharpen a term that is already in the model."""
     if term.kind == Kind.LINE:

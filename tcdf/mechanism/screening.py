@@ -24,7 +24,8 @@ from tcdf.preprocessing.arrays import Floats
 # A tie within the step shows faintly at other lags too. So a lagged cause pays this share of that tie.
 ECHO = 0.2
 ROUNDS = 5
-SHORTLIST = 10
+# Each round looks closer at this many series, and this many products.
+SHORTLIST, PRODUCTS = 10, 6
 
 
 class Alone(NamedTuple):
@@ -197,12 +198,14 @@ def _shortlist(
             offered |= moves.nearby(Term(Kind.LINE, source, int(found.argmax()) + 1), max_lag)
         if sizes.max() > bar:
             offered |= moves.curves(Term(Kind.LINE, source, int(sizes.argmax()) + 1))
-    pairs = {
-        Term(Kind.PRODUCT, min(line.source, partner), line.lag, max(line.source, partner)): found[partner]
-        for line, found in products.items()
-        for partner in np.flatnonzero((found > bar) & model.allowed).tolist()
-        if partner != line.source
-    }
-    for product in sorted(pairs, key=lambda product: -pairs[product])[:6]:
+    pairs = {}
+    for line, found in products.items():
+        found = found * model.allowed
+        found[line.source] = 0
+        close = np.flatnonzero(found > bar)
+        for partner in close[np.argsort(-found[close], kind="stable")[:PRODUCTS]].tolist():
+            first, second = sorted((line.source, partner))
+            pairs[Term(Kind.PRODUCT, first, line.lag, second)] = found[partner]
+    for product in sorted(pairs, key=lambda product: -pairs[product])[:PRODUCTS]:
         offered |= moves.with_parts(product, max_lag)
     return offered

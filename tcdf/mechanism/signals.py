@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from tcdf.mechanism.factors import Factors
-from tcdf.mechanism.least_squares import weighted
 from tcdf.mechanism.terms import Kind, Term, design, lagged
 from tcdf.preprocessing.arrays import Array, Flags, Floats, Places, unit
 from tcdf.preprocessing.gaps import innovations
@@ -49,10 +48,18 @@ class Signals:
         """(terms, rows): the design matrix, centred, times each row's `scale`."""
         left_out = sorted({term.source for term in terms if term.kind == Kind.FACTOR})
         factors = self.factors.scores(self.values, self.age, left_out) if left_out else None
-        return weighted(design(terms, self.values, self.age, factors), scale)
+        return design(terms, self.values, self.age, factors, scale)
 
     def scale_of(self, target: int) -> Floats:
-        return row_scale(self.innovations[target], self.informative[target], self.age, self.slots)
+        if target not in self._scales:
+            self._scales[target] = row_scale(
+                self.innovations[target], self.informative[target], self.age, self.slots
+            )
+        return self._scales[target]
+
+    @cached_property
+    def _scales(self) -> dict[int, Floats]:
+        return {}
 
     def shared_rows(self, target: int) -> Places:
         """(series,): in how many rows each series and the target are both known."""

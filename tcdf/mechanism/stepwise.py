@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcdf.mechanism.moves import Move
+from tcdf.mechanism.sweep import descend
 from tcdf.mechanism.terms import Kind, Term
 
 MOST_TERMS = 60
 # What one term costs: a t-statistic of 2.4.
 TERM = 6.0
-_RIDGE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Penalties:
         if term.kind == Kind.PRODUCT:
             fees[term.signal] = self.product
         elif term.kind == Kind.HINGE:
-            fees["bend", term.source, term.lag] = 6.0
+            fees["curve", term.source, term.lag] = TERM
         return fees
 
 
@@ -65,75 +65,39 @@ def select(
     """
     place = {term: number for number, term in enumerate(terms)}
     scale = np.sqrt(np.maximum(np.diag(gram), 1e-12))
-    gram = gram / np.outer(scale, scale)
-    ledger = _Ledger(terms, penalties)
-    offers = ledger.masks([[place[term] for term in move] for move in moves])
-    removals = ledger.removals([place[term] for term in kept])
-    [chosen] = ledger.masks([[place[term] for term in {*start, *kept}]])
-    most = min(MOST_TERMS, penalties.rows / 4)
+    chosen, fixed = np.zeros(len(terms), bool), {place[term] for term in kept}
+    chosen[[*fixed, *(place[term] for term in start)]] = True
 
-    for _ in range(4 * MOST_TERMS):
-        inside = np.flatnonzero(chosen)
-        inverse = np.linalg.inv(gram[np.ix_(inside, inside)] + _RIDGE * np.eye(len(inside)))
-        fits = inverse @ gram[inside]
-        left = gram - gram[:, inside] @ fits
-        noise, penalty = max(left[-1, -1], 1e-8), ledger.penalty(chosen)
-
-        entering = offers & ~chosen
-        explained = _quadratic_forms(left[:-1, :-1], left[:-1, -1], entering)
-        gains = -penalties.rows * np.log1p(-np.minimum(explained / noise, 1 - 1e-9))
-        costs = ledger.penalty(offers | chosen) - penalty
-        profits = np.where(entering.any(1) & (len(inside) + entering.sum(1) <= most), gains - costs, -1)
-        if profits.max(initial=0) > 1e-6:
-            chosen = chosen | offers[profits.argmax()]
-            continue
-
-        leaving = removals[:, inside][removals[:, inside].any(1)]
-        losses = penalties.rows * np.log1p(_quadratic_forms(inverse, fits[:, -1], leaving) / noise)
-        after = np.zeros((len(leaving), len(terms)), bool)
-        after[:, inside] = ~leaving
-        savings = penalty - ledger.penalty(after) - losses
-        if not savings.max(initial=0) > 1e-6:
-            break
-        chosen = after[savings.argmax()]
-
-    return tuple(terms[number] for number in inside.tolist()), fits[:, -1] * scale[-1] / scale[inside]
+    # Each term may leave alone, or with all the others that share one of its fees.
+    numbers: dict[object, int] = {}
+    fees: list[float] = []
+    owed, removals = [], [[number] * (number not in fixed) for number in range(len(terms))]
+    for number, term in enumerate(terms):
+        own = penalties.fees(term)
+        for key, amount in own.items():
+            if key not in numbers:
+                numbers[key] = len(fees)
+                fees.append(amount)
+                removals.append([])
+            removals[len(terms) + numbers[key]] += [number] * (number not in fixed)
+        owed.append([numbers[key] for key in own])
+    swept = descend(
+        gram / np.outer(scale, scale),
+        chosen,
+        _padded([[place[term] for term in move] for move in moves]),
+        _padded(removals),
+        np.array([penalties.of_term(term) for term in terms]),
+        _padded(owed),
+        np.array(fees, np.float64),
+        float(penalties.rows),
+        int(min(MOST_TERMS, penalties.rows / 4)),
+    )
+    inside = np.flatnonzero(chosen)
+    return tuple(terms[number] for number in inside.tolist()), swept[inside, -1] * scale[-1] / scale[inside]
 
 
-class _Ledger:
-    """Penalties of models that are given as masks over the terms."""
-
-    def __init__(self, terms: Sequence[Term], penalties: Penalties) -> None:
-        fees = [penalties.fees(term) for term in terms]
-        amounts = {key: amount for each in fees for key, amount in each.items()}
-        self.owes = np.array([[key in each for key in amounts] for each in fees], np.float32)
-        self.amounts = np.array(list(amounts.values()))
-        self.of_terms = np.array([penalties.of_term(term) for term in terms])
-
-    def penalty(self, models: NDArray[np.bool_]) -> NDArray[np.float64]:
-        return models @ self.of_terms + (models @ self.owes > 0) @ self.amounts
-
-    def masks(self, groups: Sequence[Sequence[int]]) -> NDArray[np.bool_]:
-        masks = np.zeros((len(groups), len(self.of_terms)), bool)
-        masks[[at for at, group in enumerate(groups) for _ in group], list(chain(*groups))] = True
-        return masks
-
-    def removals(self, kept: Sequence[int]) -> NDArray[np.bool_]:
-        """Each term alone, and each set of terms that share a fee."""
-        removals = np.vstack([np.eye(len(self.of_terms), dtype=bool), self.owes.T > 0])
-        removals[:, kept] = False
-        return removals
-
-
-def _quadratic_forms(
-    matrix: NDArray[np.float64], vector: NDArray[np.float64], masks: NDArray[np.bool_]
-) -> NDArray[np.float64]:
-    """vector[m] · matrix[m, m]⁻¹ · vector[m] for each mask m, solved together."""
-    width = masks.sum(1).max(initial=0)
-    if not width:
-        return np.zeros(len(masks))
-    members = np.argsort(~masks, axis=1, kind="stable")[:, :width]
-    real = np.take_along_axis(masks, members, 1)
-    blocks = matrix[members[:, :, None], members[:, None, :]] * (real[:, :, None] & real[:, None, :])
-    parts = vector[members] * real
-    return (np.linalg.solve(blocks + 100 * _RIDGE * np.eye(width), parts[..., None])[..., 0] * parts).sum(1)
+def _padded(groups: Sequence[Sequence[int]]) -> NDArray[np.int64]:
+    lengths = np.array([len(group) for group in groups], np.intp)
+    padded = np.full((len(groups), lengths.max(initial=1)), -1)
+    padded[np.arange(padded.shape[1]) < lengths[:, None]] = list(chain.from_iterable(groups))
+    return padded

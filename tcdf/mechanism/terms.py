@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from tcdf.preprocessing.arrays import Array, Flags, Places
@@ -54,18 +56,68 @@ class Term(NamedTuple):
         return Term(self.kind, places[self.source], self.lag, detail)
 
 
-def design(terms: Sequence[Term], values: NDArray[Any], age: Places, factors: Any = None) -> Array:
+def design(
+    terms: Sequence[Term],
+    values: NDArray[Any],
+    age: Places,
+    factors: Any = None,
+    scale: NDArray[Any] | None = None,
+) -> Array:
     """(terms, rows), from (series, rows) values and (factors, rows) factors.
 
-    A lag that would reach before an entity's first row reads that row.
+    A lag that would reach before an entity's first row reads that row. With each row's `scale`, the columns
+    come as `least_squares.weighted` would leave them.
     """
-    columns = np.empty((len(terms), len(age)))
-    signals = {signal: _signal(signal, values, age, factors) for signal in {term.signal for term in terms}}
-    for column, term in zip(columns, terms, strict=True):
-        column[:] = lagged(signals[term.signal], term.lag, age)
-        if term.kind == Kind.HINGE:
-            np.maximum(column - KNOTS[term.detail], 0, out=column)
+    places: dict[Term, int] = {}
+    sources = np.array([places.setdefault(_signal_of(term), len(places)) for term in terms], np.int64)
+    signals, columns = np.empty((len(places), len(age))), np.empty((len(terms), len(age)))
+    for signal, place in places.items():
+        signals[place] = _signal(signal, values, age, factors)
+    lags = np.array([term.lag for term in terms], np.int64)
+    knots = np.array(
+        [KNOTS[term.detail] if term.kind == Kind.HINGE else -np.inf for term in terms], np.float64
+    )
+    _fill(
+        columns,
+        signals,
+        sources,
+        lags,
+        knots,
+        age.astype(np.int64, copy=False),
+        np.array([] if scale is None else scale, np.float64),
+    )
     return columns
+
+
+def _signal_of(term: Term) -> Term:
+    return _plain_signal(term) if type(term) is Term else term.signal
+
+
+@lru_cache(maxsize=2**14)
+def _plain_signal(term: Term) -> Term:
+    return term.signal
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+def _fill(
+    columns: Array, signals: Array, sources: Places, lags: Places, knots: Array, age: Places, scale: Array
+) -> None:
+    """One column at a time, so that it stays in the processor's cache from its first step to its last."""
+    rows, total = len(age), 1e-300
+    for row in range(len(scale)):
+        total += scale[row] * scale[row]
+    for term in range(len(columns)):
+        column, signal, lag, knot = columns[term], signals[sources[term]], lags[term], knots[term]
+        for row in range(rows):
+            column[row] = signal[np.uint64(row - min(age[row], lag))]
+        if knot > -np.inf:
+            for row in range(rows):
+                column[row] = 0 if column[row] < knot else column[row] - knot
+        mean = 0.0
+        for row in range(len(scale)):
+            mean += column[row] * scale[row] * scale[row]
+        for row in range(len(scale)):
+            column[row] = (column[row] - mean / total) * scale[row]
 
 
 def complete(terms: Sequence[Term], seen: Flags, age: Places) -> Flags:

@@ -8,7 +8,8 @@ from scipy.stats import false_discovery_control
 
 from tcdf.discovery.default.false_discoveries import _bar
 from tcdf.discovery.default.permutation import rotate
-from tcdf.mechanism.stepwise import Penalties, select
+from tcdf.mechanism.least_squares import partialled
+from tcdf.mechanism.stepwise import TERM, Penalties, select
 from tcdf.mechanism.terms import Kind, Term
 
 
@@ -45,3 +46,18 @@ def test_stepwise_drops_a_proxy_once_the_causes_are_in(seed):
     chosen, coefficients = select(terms, columns @ columns.T, penalties, [(term,) for term in terms], ())
     assert chosen == tuple(terms[:2])
     np.testing.assert_allclose(coefficients, np.linalg.lstsq(columns[:2].T, columns[3])[0], rtol=1e-6)
+
+
+@given(st.integers(0, 1000))
+def test_no_one_term_would_improve_what_stepwise_chose(seed):
+    random = np.random.default_rng(seed)
+    columns = (np.eye(9) + random.normal(0, 0.15, (9, 9))) @ random.normal(size=(9, 300))
+    terms = [Term(Kind.LINE, source, lag) for source in range(4) for lag in (1, 2)]
+    penalties = Penalties(target=4, rows=300, cause=3, product=0)
+
+    def score(some):
+        left = partialled(columns[-1], columns[[terms.index(term) for term in some]])
+        return 300 * np.log(left @ left) + TERM * len(some) + 3 * len({term.source for term in some})
+
+    chosen, _ = select(terms, columns @ columns.T, penalties, [(term,) for term in terms], ())
+    assert all(score(chosen) <= score(set(chosen) ^ {term}) + 1e-4 for term in terms)

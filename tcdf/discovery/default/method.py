@@ -80,8 +80,8 @@ def find(plan: Plan, fan: Fan, *, networks: bool = True) -> Findings:
         time_scale.in_steps(evidence, plan)
         return Findings(evidence, {})
     screened = past.Screened.join(fan(SCREEN, plan, plan.inputs.screened))
-    links, ties, twins = same_step.settle(plan, screened)
-    proxies = frozenset(series for twin in twins for series in twin[:2])
+    links, ties, twins, misfit = same_step.settle(plan, screened)
+    proxies = frozenset(series for twin in twins for series in twin[:2] if misfit > limits.CLEAN)
     parents: dict[int, dict[int, same_step.SameStepLink]] = {}
     for link in links:
         parents.setdefault(link.effect, {})[link.cause] = link

@@ -5,14 +5,14 @@ Nothing here but containment depends on a series' units or sign.
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from tcdf.discovery.default import thresholds as limits
 from tcdf.discovery.plan import Plan
-from tcdf.mechanism.least_squares import LeastSquares, partialled, regress
+from tcdf.mechanism.least_squares import LeastSquares, regress_within
 from tcdf.mechanism.signals import VOLATILITY_ROWS
 from tcdf.mechanism.terms import KNOTS, Kind, Term
 from tcdf.preprocessing.arrays import Array, unit
@@ -74,25 +74,32 @@ def asymmetry(
     }
     hinges = [Term(Kind.HINGE, series, 0, knot) for series in pair for knot in range(len(KNOTS))]
     columns = signals.columns([*recent, *hinges, *sorted(given)], scale).take(rows, 1)
-    own, curves, past = columns[:8].reshape(2, 4, -1), columns[8:18].reshape(2, 5, -1), columns[18:]
-    fits = [regress(each[0], past) for each in own]
+    gram = columns @ columns.T
+    own, curves, past = (
+        np.arange(8).reshape(2, 4),
+        np.arange(8, 18).reshape(2, 5),
+        np.arange(18, len(columns)),
+    )
+
+    def fitted(target: int, *inputs: Any) -> LeastSquares:
+        return regress_within(columns, gram, target, np.hstack(inputs))
+
+    fits = [fitted(each[0], past) for each in own]
     plain = unit(np.array([fit.residual for fit in fits]) / scale[rows])
     tie = float(plain[0] @ plain[1] / len(rows))
     # Bursts are looked for in the tail that is the longer.
     plain[1] *= math.copysign(1, tie)
-    plain *= math.copysign(1, np.sum(plain**3))
+    plain *= math.copysign(1, np.sum(plain * plain * plain))
     tie = abs(tie)
 
     def direction(cause: int) -> _Direction:
-        effect, inputs = 1 - cause, np.vstack([past, own[cause, :1]])
-        fit = regress(own[effect, 0], inputs)
-        bent = partialled(own[effect, 0], np.vstack([inputs, curves[cause]]))
+        effect = 1 - cause
+        fit = fitted(own[effect, 0], past, own[cause, 0])
+        bent = fitted(own[effect, 0], past, own[cause, 0], curves[cause]).residual
         # Five hinges take about five squared z by chance, and seldom fifteen.
         bend = max(math.log((fit.residual.var() + 1e-12) / (bent.var() + 1e-12)) - 15 / len(rows), 0) / 2
         noises = unit(np.array([fits[cause].residual, bent if bend else fit.residual]))
-        alone, led = (
-            partialled(own[effect, 0], each) for each in (own[effect, 1:], own[:, 1:].reshape(6, -1))
-        )
+        alone, led = (fitted(own[effect, 0], each).residual for each in (own[effect, 1:], own[:, 1:].ravel()))
         return _Direction(
             _tail_coefficient(plain[cause], plain[effect]),
             math.log((alone.var() + 1e-12) / (led.var() + 1e-12)) / 2,
@@ -110,7 +117,10 @@ def asymmetry(
     forward, backward = direction(0), direction(1)
     least, most = sorted((forward.dependence, backward.dependence))
     # Where neither series has bursts, their largest values are chance. Two to five standard errors tell.
-    skew, kurtosis = np.abs(np.mean(plain**3, 1)).max(), np.mean(plain**4, 1).max() - 3
+    skew, kurtosis = (
+        np.abs(np.mean(plain * plain * plain, 1)).max(),
+        np.mean((plain * plain) ** 2, 1).max() - 3,
+    )
     bursty = float(
         np.clip(max(skew / math.sqrt(6), kurtosis / math.sqrt(24)) * math.sqrt(len(rows)) / 3 - 2 / 3, 0, 1)
     )

@@ -45,6 +45,8 @@ class Settled(NamedTuple):
     """(series,): each one's largest squared correlation with another within the step."""
     twins: list[SameStepLink]
     """Close series with no sure arrow between them. As a cause, either may only stand in for the other."""
+    misfit: float
+    """From 0 to 1: how far the links leave noises that depend on each other."""
 
 
 class _Search(NamedTuple):
@@ -88,7 +90,7 @@ def settle(plan: Plan, screened: Screened) -> Settled:
         if pair in measured and (chance + likely[pair]) / 2 > 0.5
     ]
     twins = [link for link in links if link.direction < limits.SURE and matrix[link[:2]] ** 2 > limits.TWIN]
-    return Settled(_sharing_causes(plan, links, twins), ties, twins)
+    return Settled(_sharing_causes(plan, links, twins), ties, twins, misfit)
 
 
 def _sharing_causes(plan: Plan, links: list[SameStepLink], twins: list[SameStepLink]) -> list[SameStepLink]:

@@ -42,6 +42,8 @@ POSSIBLE, CERTAIN = 0.15, 0.75
 # With this much of their variance in common, noise of a third of the spread decides which of two series
 # looks upstream.
 TWIN = 0.8
+# Above this misfit, a twin's looser effects may as well be the other's. Planted systems stay under 0.1.
+CLEAN = 0.15
 
 # Arrows
 

@@ -166,7 +166,7 @@ def _arrow(
     # Estimated factors leave some of a hidden driver in both, which no direction can be told from.
     leftover = bool(link and not lag and hidden and not plan.factors.span and strength < limits.STRONG)
     leftover |= bool(link and not lag and link.doubtful) or (
-        cause in structure.proxies and target not in structure.proxies
+        cause in structure.proxies and target not in structure.proxies and strength**2 < limits.TWIN
     )
     if direction >= limits.SURE and not leftover:
         return "edge", direction
