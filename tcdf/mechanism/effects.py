@@ -12,6 +12,7 @@ from tcdf.mechanism.least_squares import partialled, weighted
 from tcdf.mechanism.mechanism import Effect, Inputs, Mechanism
 from tcdf.mechanism.terms import Kind, Term, design, lagged
 from tcdf.preprocessing.arrays import Array
+from tcdf.preprocessing.scale import units_per_step
 from tcdf.preprocessing.transform import Prepared
 
 # A lag counts among a cause's strong ones with this share of the largest weight.
@@ -75,7 +76,7 @@ def strong_lag(terms: Sequence[Term], own: NDArray[np.bool_], parts: Array) -> t
 def spreads_in_units(mechanism: Mechanism) -> Array:
     """(inputs,): what one of the form's spreads amounts to, at each input's usual level."""
     form = mechanism.form
-    return form.spreads * np.where(np.isnan(form.floors), 1, np.fmax(mechanism.levels, form.floors))
+    return form.spreads * units_per_step(mechanism.levels, form.floors)
 
 
 def _slope(mechanism: Mechanism, cause: int, acting: NDArray[np.bool_]) -> tuple[float, float, float]:

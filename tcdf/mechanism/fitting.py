@@ -19,7 +19,7 @@ from tcdf.mechanism.stepwise import Penalties, select
 from tcdf.mechanism.terms import Kind, Term, complete, design
 from tcdf.preprocessing.arrays import Array, Flags
 from tcdf.preprocessing.gaps import WINSOR_SPREADS, innovations
-from tcdf.preprocessing.scale import scaled
+from tcdf.preprocessing.scale import scaled, units_per_step
 from tcdf.preprocessing.transform import Prepared
 
 # Residuals this near each other may depend on each other, as far as the intervals go.
@@ -115,7 +115,7 @@ def _weighted(mechanism: Mechanism, sample: _Sample) -> tuple[Array, Array, Arra
     )
     if np.isnan(mechanism.form.floors[0]) and not np.isnan(floor):
         # The noise grows with the level, though the form is a sum.
-        levels = np.maximum(usual[0], floor)
+        levels = units_per_step(usual[0], floor)
         scale = scale * np.median(levels) / levels
     wildest = np.maximum(np.abs(columns).max(0, initial=0), np.abs(target))
     return columns, target, scale * np.minimum(2 * WINSOR_SPREADS / (wildest + 1e-300), 1) ** 2
