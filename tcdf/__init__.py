@@ -2,9 +2,27 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from tcdf.analysis.why import why as why
+    from tcdf.discovery.graph import Graph as Graph
+    from tcdf.discovery.paper.prediction import predict as predict
+    from tcdf.discovery.pipeline import discover as discover
+    from tcdf.drift.result import Drift as Drift
+    from tcdf.drift.watching import replay as replay
+    from tcdf.drift.watching import watch as watch
+    from tcdf.errors import InputError as InputError
+    from tcdf.errors import TcdfError as TcdfError
+    from tcdf.evaluation import evaluate as evaluate
+    from tcdf.lake.reading import read as read
+    from tcdf.store.loading import load as load
+    from tcdf.tcti.baseline import baseline as baseline
+    from tcdf.tcti.forecasting import forecast as forecast
+    from tcdf.tcti.tuned import Tuned as Tuned
+    from tcdf.tcti.tuning import tune as tune
+
+__version__ = "0.2.0"
 
 # Public names load on first use, so that `import tcdf` costs nothing.
 _HOMES = {

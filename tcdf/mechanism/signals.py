@@ -15,6 +15,8 @@ from tcdf.preprocessing.transform import Prepared
 
 # A row counts for less once the rows this near it have this many times the usual variance.
 VOLATILITY_ROWS, VOLATILE = 8, 2.0
+# Two series with fewer rows in common cannot be tested.
+FEWEST_SHARED_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +63,16 @@ class Signals:
     def _scales(self) -> dict[int, Floats]:
         return {}
 
-    def shared_rows(self, target: int) -> Places:
-        """(series,): in how many rows each series and the target are both known."""
-        return np.bitwise_count(self._seen_bits & self._seen_bits[target]).sum(1, dtype=np.intp)
+    def shared_rows(self, target: int, enough: int = FEWEST_SHARED_ROWS) -> Places:
+        """(series,): in how many rows each series and the target are both known, up to `enough`."""
+        counts = np.minimum(self._counts + self._counts[target] - len(self.age), enough)
+        doubtful = np.flatnonzero(counts < enough)
+        counts[doubtful] = np.minimum((self.seen[doubtful] & self.seen[target]).sum(1), enough)
+        return counts
 
     @cached_property
-    def _seen_bits(self) -> np.ndarray:
-        return np.packbits(self.seen, axis=1)
+    def _counts(self) -> Places:
+        return self.seen.sum(1)
 
 
 def row_scale(innovations: Floats, seen: Flags, age: Places, slots: Places | None = None) -> Floats:

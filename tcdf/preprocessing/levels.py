@@ -90,7 +90,7 @@ def _means(panel: Panel) -> tuple[Seasonality, ...]:
     )
     count = len(panel.names)
     pooled = Seasonality(
-        panel.names, Calendar((0.0, 0.0), 1.0), overall, np.zeros((count, 0), np.float32), np.zeros(count)
+        panel.names, Calendar((0.0, 0.0), 1.0), overall, np.zeros((count, 0)), np.zeros(count)
     )
     if not np.median((early * late).mean(1)) > PERSISTENT:
         return (pooled,)

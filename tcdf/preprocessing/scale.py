@@ -47,16 +47,17 @@ def units_per_step(values: Array, floors: Array) -> Array:
 
 
 def floor_of(series: Array) -> float:
-    """The floor of a series' logarithmic scale, or NaN if it has negative values or no positive ones."""
-    positive = series[series > 0]
-    if not len(positive) or (series < 0).any():
+    """The floor of a series' logarithmic scale, or NaN if it takes both signs or neither."""
+    positive, negative = series[series > 0], series[series < 0]
+    if bool(len(positive)) == bool(len(negative)):
         return np.nan
-    place = int(FLOOR_QUANTILE * len(positive))
-    return float(np.partition(positive, place)[place])
+    sign, sizes = (1, positive) if len(positive) else (-1, -negative)
+    place = int(FLOOR_QUANTILE * len(sizes))
+    return sign * float(np.partition(sizes, place)[place])
 
 
 def choose_floors(values: Array) -> Array:
-    """(series,): each series' scale. A positive one that tells little goes with most of the others."""
+    """(series,): each series' scale. One of one sign that tells little goes with most of the others."""
     floors = np.array([floor_of(series) for series in values])
     growth = np.array(
         [

@@ -26,7 +26,7 @@ class Seasonality:
     calendar: Calendar
     coefficients: Array
     """(series, terms) of the calendar's design."""
-    profiles: Floats
+    profiles: Array
     """(series, slots) of the calendar's periods, one after the other."""
     freedom: Array
     """(series,): the share of the rows' degrees of freedom that the fit took."""
@@ -128,7 +128,7 @@ def _fit(
     coefficients *= normal.scale
     # B-splines add up to 1.
     coefficients[:, : calendar.trend if calendar.trend >= 4 else 1] += normal.centre
-    joined = (np.hstack([np.zeros((count, 0)), *profiles]) * normal.scale).astype(np.float32)
+    joined = np.hstack([np.zeros((count, 0)), *profiles]) * normal.scale
     return Seasonality(names, calendar, coefficients, joined, spent.sum(0) / rows), left
 
 

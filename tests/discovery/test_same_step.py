@@ -55,7 +55,7 @@ def test_units_and_signs_never_reverse_an_arrow():
     for seed in range(3):
         frame, _ = queueing(seed, services=3, days=7)
         random = np.random.default_rng(seed)
-        factors = 10 ** random.uniform(-3, 3, frame.shape[1])
+        factors = random.choice([-1, 1], frame.shape[1]) * 10 ** random.uniform(-3, 3, frame.shape[1])
         before, after = (between(tcdf.discover(each, max_lag=3)) for each in (frame, frame * factors))
         assert len(before) > 8
         assert not {edge[::-1] for edge in before.keys() - after.keys()} & (after.keys() - before.keys())

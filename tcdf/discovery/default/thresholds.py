@@ -4,10 +4,11 @@ Information is minus the logarithm of the share of variance that is left: about 
 The measurements are those of `benchmarks.real` and `benchmarks.accuracy`.
 """
 
+from tcdf.mechanism import signals
+
 # The past
 
-# Two series with fewer rows in common cannot be tested.
-FEWEST_SHARED_ROWS = 16
+FEWEST_SHARED_ROWS = signals.FEWEST_SHARED_ROWS
 # The screen holds a shifted copy of each residual for each lag: at most this many values, or 64 MiB.
 SCREEN_VALUES = 2**24
 
