@@ -26,11 +26,28 @@ def train(night: Night, panel: Panel, quarantined: Mapping[str, str], plan: Plan
     inputs = panel.fingerprint(), sorted(quarantined), night.config.discovery.model_dump(mode="json")
 
     def on_workers(step: Stage[Stored], job: Any, targets: Sequence[str]) -> list[Stored]:
-        order, key = (step, job, plan.settings.device if step.on_card else "cpu"), digest(*inputs, step.label)
-        batches = fan_out(night, _run_batch, order, targets, label=step.label, key=key, gpu=step.on_card)
+        device = plan.settings.device if step.on_card else "cpu"
+        if device == "auto":
+            device = _faster_device(night, step, job, targets)
+        key, gpu = digest(*inputs, step.label), device != "cpu"
+        batches = fan_out(night, _run_batch, (step, job, device), targets, label=step.label, key=key, gpu=gpu)
         return [step.result.from_files(files) for files in batches]
 
     return find_graph(plan, fan=on_workers)
+
+
+def _faster_device(night: Night, step: Stage[Stored], job: Any, targets: Sequence[str]) -> str:
+    """The trial runs on a worker that has a card."""
+    if not night.cluster.uses_gpu:
+        return "cpu"
+    cores, cards = (sum(night.cluster.workers(gpu=gpu).values()) for gpu in (False, True))
+    return fan_out(
+        night, _try_card, (step, job, targets, cores, cards), [step.label], label="Trial", gpu=True
+    )[0]
+
+
+def _try_card(trial: tuple[Stage[Stored], Any, Sequence[str], int, int], _: Sequence[str]) -> str:
+    return trial[0].faster_device(*trial[1:])
 
 
 def _run_batch(order: tuple[Stage[Stored], Any, str], targets: Sequence[str]) -> dict[str, bytes]:

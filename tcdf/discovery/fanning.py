@@ -1,6 +1,7 @@
 """How a stage's work is shared out by target: on threads here, and on Dask workers in the flow."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,12 +12,16 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from tcdf.network.devices import resolve, usable_cores
+from tcdf.network.devices import has_driver, resolve, usable_cores
 
 Progress = Callable[[int, int], None]
 _libraries = cache(ThreadpoolController)
 # On the CPU a larger batch is no faster, and progress shows only between batches.
 CPU_BATCH = 32
+# Seconds on all cores from which auto tries a card. Importing torch and starting CUDA take about five.
+WORTH_A_TRIAL = 30.0
+# A trial takes one core's targets over this, so it costs about a tenth of the stage where the card loses.
+TRIAL_SHARE = 20
 
 
 class Storable(Protocol):
@@ -45,15 +50,36 @@ class Stage(Generic[Result]):
     """(job, device): how many targets fit in memory at once."""
     progress: tuple[float, float] = (0, 1)
     """The share of discovery that is done before it, and after."""
+    threaded: bool = False
+    """Whether much of its work stays on the CPU, so that every thread goes on, and they share the card."""
 
     def batches(self, job: Any, targets: Sequence[str], device: str, threads: int = 1) -> list[list[str]]:
         size = self.largest(job, device) if self.largest else len(targets)
-        size = max(1, min(size, CPU_BATCH) if device == "cpu" else size)
+        size = max(1, min(size, CPU_BATCH) if device == "cpu" or self.threaded else size)
         count = min(threads * math.ceil(len(targets) / (threads * size)), len(targets))
         return [
             list(targets[len(targets) * at // count : len(targets) * (at + 1) // count])
             for at in range(count)
         ]
+
+    def faster_device(self, job: Any, targets: Sequence[str], cores: int, feeding: int) -> str:
+        """Time a few targets on one core, and on the card, which `feeding` threads will use."""
+        count = len(targets) // (TRIAL_SHARE * cores)
+        if not (count and has_driver()):
+            return "cpu"
+
+        def seconds(device: str, some: Sequence[str]) -> float:
+            started = time.perf_counter()
+            for batch in self.batches(job, some, device):
+                self.work(job, batch, device)
+            return (time.perf_counter() - started) * len(targets) / len(some)
+
+        with _libraries().limit(limits=1, user_api="blas"):
+            on_cores = seconds("cpu", targets[:count]) / cores
+            if on_cores < WORTH_A_TRIAL or (card := resolve("auto")) == "cpu":
+                return "cpu"
+            seconds(card, targets[:1])  # The first call loads kernels, and sends the series.
+            return card if seconds(card, targets[:count]) / feeding < on_cores else "cpu"
 
 
 class Fan(Protocol):
@@ -83,8 +109,10 @@ class Threads:
     """Called with the share of discovery that is done."""
 
     def __call__(self, stage: Stage[Result], job: Any, targets: Sequence[str]) -> list[Result]:
-        device = resolve(self.device) if stage.on_card else "cpu"
-        threads = (self.threads or usable_cores()) if device == "cpu" else 1
+        cores, device = self.threads or usable_cores(), self.device if stage.on_card else "cpu"
+        feeding = cores if stage.threaded else 1
+        device = stage.faster_device(job, targets, cores, feeding) if device == "auto" else resolve(device)
+        threads = cores if device == "cpu" else feeding
         batches, results, (before, after) = stage.batches(job, targets, device, threads), [], stage.progress
         with thread_pool(threads) as pool:
             for result in pool.map(stage.work, repeat(job), batches, repeat(device)):

@@ -16,7 +16,6 @@ from tcdf.discovery.plan import Plan, require_rows
 from tcdf.discovery.settings import DiscoverOptions, DiscoverySettings
 from tcdf.errors import InputError
 from tcdf.lake.options import ReadOptions, take_read_options
-from tcdf.network.devices import resolve
 from tcdf.panel import Panel
 from tcdf.preprocessing.redundancy import constants, copies
 from tcdf.preprocessing.transform import preprocess
@@ -116,7 +115,7 @@ def prepare(panel: Panel, settings: DiscoverySettings, quarantined: Mapping[str,
 
 def find_graph(plan: Plan, progress: Progress | None = None, fan: Fan | None = None) -> Graph:
     """On all of this machine's cores, unless `fan` shares the work out otherwise."""
-    fan = fan or Threads(resolve(plan.settings.device), progress=counting(progress, len(plan.targets)))
+    fan = fan or Threads(plan.settings.device, progress=counting(progress, len(plan.targets)))
     return assemble(plan, _METHODS[plan.settings.method].find(plan, fan))
 
 

@@ -50,7 +50,10 @@ class MixingNetwork:
         low, high = self.hollows.astype(np.float32)
         inside = (windows[:, 0] > low[:, None]) & (windows[:, 0] < high[:, None])
         if not inside.any():
-            return mix(windows[None], softmax(self.weights.attention), self.weights)[0] - self.linear @ windows[:, 0]
+            return (
+                mix(windows[None], softmax(self.weights.attention), self.weights)[0]
+                - self.linear @ windows[:, 0]
+            )
         at = int(inside.any(1).argmax())
         rows, lower, upper = inside[at], windows.copy(), windows[..., inside[at]]
         lower[at][:, rows], upper[at] = low[at], high[at]
@@ -96,5 +99,7 @@ def read_networks(content: bytes) -> dict[str, MixingNetwork]:
         arrays = {row.array: row.values.reshape(row.shape) for row in rows.itertuples()}
         weights = MixedWeights(*(arrays[name].astype(np.float32) for name in MixedWeights._fields))
         sources, lags, bounds, hollows, linear = (arrays[name] for name in _PLAIN)
-        found[target] = MixingNetwork(sources.astype(np.intp), lags.astype(np.intp), bounds, hollows, linear, weights)
+        found[target] = MixingNetwork(
+            sources.astype(np.intp), lags.astype(np.intp), bounds, hollows, linear, weights
+        )
     return found

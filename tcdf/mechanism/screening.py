@@ -8,7 +8,7 @@ against each other, and the two take turns until nothing new shows.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from tcdf.mechanism.moves import Move
 from tcdf.mechanism.signals import Signals
 from tcdf.mechanism.stepwise import TERM, Penalties, select
 from tcdf.mechanism.terms import Kind, Term
+from tcdf.network.products import resident, times
 from tcdf.preprocessing.arrays import Floats
 
 # A tie within the step shows faintly at other lags too. So a lagged cause pays this share of that tie.
@@ -105,14 +106,16 @@ def refit(signals: Signals, model: Regression, offers: Iterable[Move]) -> tuple[
     return chosen, (residual / (spread + 1e-9)).astype(np.float32)
 
 
-def search(signals: Signals, models: Sequence[Regression], max_lag: int) -> None:
+def search(signals: Signals, models: Sequence[Regression], max_lag: int, device: str = "cpu") -> None:
     """Grow each model from its target's own past. Targets go together only to share matrix products."""
     for model in models:
         model.terms, model.residual = refit(signals, model, [])
     tried: dict[int, set[Move]] = {model.target: set() for model in models}
     for turn in range(ROUNDS + 1):
         growing = []
-        for model, scores, products in zip(models, *_correlate(signals, models, max_lag), strict=True):
+        for model, scores, products in zip(
+            models, *_correlate(signals, models, max_lag, device), strict=True
+        ):
             if turn == 0:
                 now, past = np.abs(scores[1, :, 0]), np.abs(scores[1, :, 1:])
                 model.alone = Alone(scores[0, :, 1:].sum(1), now, past.max(1), past.argmax(1) + 1)
@@ -141,16 +144,17 @@ def led(residuals: Floats, max_lag: int, age: NDArray[np.intp]) -> Floats:
     return ahead
 
 
-def lagged_scores(ahead: Floats, signals: Floats) -> Floats:
-    """(targets, lags, signals): the products of `led` residuals with (signals, rows) signals."""
-    return (ahead.reshape(-1, ahead.shape[2]) @ signals.T).reshape(*ahead.shape[:2], -1)
+def lagged_scores(ahead: Floats, signals: Any) -> Floats:
+    """(targets, lags, signals): the products of `led` residuals with (signals, rows), on their device."""
+    return times(ahead.reshape(-1, ahead.shape[2]), signals).reshape(*ahead.shape[:2], -1)
 
 
 def _correlate(
-    signals: Signals, models: Sequence[Regression], max_lag: int
+    signals: Signals, models: Sequence[Regression], max_lag: int, device: str
 ) -> tuple[Floats, list[dict[Term, Floats]]]:
     """z of each residual with (views, series, lags); and with each series times each of the model's lines."""
     views, series, _ = signals.views.shape
+    sent = resident(signals.views, device)
     ahead = led(
         np.array(
             [
@@ -168,8 +172,8 @@ def _correlate(
             ahead[number, [line.lag for line in lines]] * signals.values[[line.source for line in lines]]
         )
         weighted /= np.sqrt(np.einsum("ij,ij->i", weighted, weighted))[:, None] + 1e-9
-        products.append(dict(zip(lines, np.abs(weighted @ signals.values.T), strict=True)))
-    scores = lagged_scores(ahead, signals.views.reshape(views * series, -1))
+        products.append(dict(zip(lines, np.abs(times(weighted, sent[0])), strict=True)))
+    scores = lagged_scores(ahead, sent.reshape(views * series, -1))
     return scores.reshape(len(models), max_lag + 1, views, series).transpose(0, 2, 3, 1), products
 
 

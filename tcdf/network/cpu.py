@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tcdf.network import kernel
-from tcdf.network.lanes import WIDTH
+from tcdf.network.simd import WIDTH
 from tcdf.network.weights import Floats, Weights, Wiring
 
 # One signal's tile is then 16 KiB, and a filter's input and output share the first-level cache.

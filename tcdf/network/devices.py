@@ -49,8 +49,12 @@ def resolve(device: str) -> str:
         if fault := card_fault(device):
             raise InputError(f"device is {device!r}, but {fault}. Use 'cpu' or 'auto'.")
         return device
-    # Importing torch takes longer than most discoveries, so "auto" first looks for the driver.
-    return "cuda" if shutil.which("nvidia-smi") and not card_fault("cuda") else "cpu"
+    return "cuda" if has_driver() and not card_fault("cuda") else "cpu"
+
+
+def has_driver() -> bool:
+    """Importing torch takes longer than most discoveries, so "auto" first looks for this."""
+    return bool(shutil.which("nvidia-smi"))
 
 
 @functools.cache
@@ -65,7 +69,7 @@ def card_fault(device: str) -> str:
         ones = torch.ones(8, 8, device=device, requires_grad=True)
         (slope,) = torch.autograd.grad((ones @ ones).sum(), ones)
         fault = "" if slope.eq(16).all() else "a trial product came out wrong"
-    except RuntimeError as error:
+    except (RuntimeError, AssertionError) as error:  # A build without CUDA asserts.
         fault = f"torch cannot compute there ({str(error).splitlines()[0]})"
     if fault:
         logging.getLogger("tcdf").warning("The GPU %s is not used: %s.", device, fault)

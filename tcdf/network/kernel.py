@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from tcdf.network.lanes import (
+from tcdf.network.simd import (
     accumulate,
     as_tuple,
     empty_window,

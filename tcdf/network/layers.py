@@ -14,16 +14,22 @@ from tcdf.network.weights import Floats, Weights, flatten, over
 FACTORS = 3
 
 
-def convolve(windows: Any, shares: Any, weights: "Weights | MixedWeights", dilation: int = 1) -> Any:
+def prelu(signal: Any, slopes: Any) -> Any:
+    """(..., rows) values, times their (...) slopes where they are below zero."""
+    return signal + signal.clip(None, 0) * (slopes[..., None] - 1)
+
+
+def convolve(
+    windows: Any, shares: Any, weights: "Weights | MixedWeights", dilation: int = 1, prelu: Any = prelu
+) -> Any:
     """(networks, channels, taps, hidden reach + rows) lagged inputs → (networks, channels × filters, rows).
 
-    `shares` is the attention after its softmax.
+    `shares` is the attention after its softmax. torch has a fused `prelu`, which saves passes over memory.
     """
     networks, _, _, layers, taps = weights.taps.shape
 
     def activate(mixed: Any, layer: int) -> Any:
-        mixed = mixed + weights.biases[..., layer, None]
-        return mixed + (mixed * (mixed <= 0)) * (weights.slopes[..., layer, None] - 1)
+        return prelu(mixed + weights.biases[..., layer, None], weights.slopes[..., layer])
 
     # Attention multiplies a channel's input (Section 4.1.4), which is the same as multiplying its taps.
     signal = activate((weights.taps[:, :, :, 0] * shares[:, :, None, None]) @ windows, 0)
@@ -75,12 +81,12 @@ class MixedWeights(NamedTuple):
         return type(self)(*over(self, flat))
 
 
-def mix(windows: Any, shares: Any, weights: MixedWeights) -> Any:
+def mix(windows: Any, shares: Any, weights: MixedWeights, prelu: Any = prelu) -> Any:
     """(networks, channels, taps, rows) lagged inputs → (networks, rows) outputs.
 
     Products hold gates and causes that act only together. Hinges hold the largest of several.
     """
-    signal = convolve(windows, shares, weights)
+    signal = convolve(windows, shares, weights, 1, prelu)
     *factors, hinge = (
         weights.mixing[:, part] @ signal + weights.mixing_biases[:, part, :, None]
         for part in range(FACTORS + 1)

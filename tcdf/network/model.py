@@ -12,9 +12,13 @@ from tcdf.network.layers import MixedWeights, convolve, mix
 from tcdf.network.weights import Floats, Weights, Wiring
 
 
+def _prelu(signal: Tensor, slopes: Tensor) -> Tensor:
+    return signal.reshape(1, -1, signal.shape[-1]).prelu(slopes.flatten()).reshape(signal.shape)
+
+
 def forward(windows: Tensor, weights: Weights, dilation: int) -> Tensor:
     """(networks, channels, taps, hidden reach + rows) lagged inputs → (networks, rows) predictions."""
-    signal = convolve(windows, weights.attention.softmax(1), weights, dilation)
+    signal = convolve(windows, weights.attention.softmax(1), weights, dilation, _prelu)
     return (weights.pointwise.flatten(1)[:, None] @ signal)[:, 0] + weights.offset[:, None]
 
 
@@ -83,5 +87,5 @@ class MixingEngine(OnDevice):
         self.windows, self.columns, self.solver = map(self.send, (windows, columns, solver))
 
     def errors(self, weights: MixedWeights, targets: Tensor) -> Tensor:
-        left = (targets - mix(self.windows, weights.attention.softmax(1), weights))[:, None]
+        left = (targets - mix(self.windows, weights.attention.softmax(1), weights, _prelu))[:, None]
         return (left - (left @ self.solver.mT) @ self.columns)[:, 0]

@@ -97,7 +97,9 @@ def test_at_a_flags_usual_value_the_slope_is_the_mean_of_its_two_slopes(found):
 
 
 def test_a_gated_link_alerts_when_it_is_cut_and_not_before():
-    frame = switched(0, rows=288 * 16, others=1).set_axis(pd.date_range("2026-01-05", periods=288 * 16, freq="5min"))
+    frame = switched(0, rows=288 * 16, others=1).set_axis(
+        pd.date_range("2026-01-05", periods=288 * 16, freq="5min")
+    )
     frame.iloc[288 * 13 :, 2] = lfilter([1], [1, -0.4], 1.1 * frame["n0"][: 288 * 3])
     nights = [len(night.alerts) for night in tcdf.replay(frame, window="7d", max_lag=3)]
     assert not any(nights[:7]) and any(nights[7:])

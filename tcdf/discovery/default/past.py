@@ -60,7 +60,7 @@ class Screened:
 
 def screen(plan: Plan, names: Sequence[str], device: str) -> Screened:
     regressions = [unscreened(plan, plan.prepared.place(name)) for name in names]
-    screening.search(plan.inputs.signals, regressions, plan.max_lag)
+    screening.search(plan.inputs.signals, regressions, plan.max_lag, device)
     return Screened(
         table({each.target: _evidence(plan, each) for each in regressions}),
         {each.target: each.terms for each in regressions},
