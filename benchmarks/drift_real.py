@@ -5,18 +5,21 @@ replayed  a well-linked series (its changes have a rank correlation of 0.5 with 
           own values of a week before: is it named within two nights?
 grafted   a series is added that follows a real one, with noise; then its slope is doubled or cut by 40%, or
           its level moves by three spreads of the noise: is it named within two nights, and nothing else?
+load      simulated services (benchmarks/simulators.py) whose traffic doubles on the third day: any alert?
 services  the changes in changes.csv: are they named, how many alerts concern them, and on how many nights?
 """
 
 import argparse
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import tcdf
+from benchmarks import simulators
 from benchmarks.drift_nights import DAY, is_named, nights, told
 
 # The files, the window in days, and the longest lag.
@@ -76,7 +79,7 @@ def changed(frame, quiet_nights, run, random, name, values):
 def replayed(options):
     outcomes = []
     for path, frame, run in cases(options):
-        random, quiet_nights = np.random.default_rng(options.seed), run(frame)
+        random, quiet_nights = np.random.default_rng([options.seed, *path.parent.name.encode()]), run(frame)
         related = frame[frame.index < frame.index[0] + 14 * DAY].diff().corr("spearman").abs() - np.eye(
             frame.shape[1]
         )
@@ -98,7 +101,7 @@ def grafted(options):
     """One graft has white noise. The other's is a series of three weeks earlier, less its daily cycle."""
     outcomes = []
     for path, frame, run in cases(options):
-        random, grafts = np.random.default_rng(options.seed), {}
+        random, grafts = np.random.default_rng([options.seed, *path.parent.name.encode()]), {}
         varied = frame.columns[frame.nunique() > 60]
         for name in ("white", "real"):
             cause, other = random.choice(varied, 2, replace=False)
@@ -172,11 +175,28 @@ def services(options):
         print(f"{path.parent.name}: {len(concerned)} of {len(alerts)} alerts concern a real change")
 
 
+def load(options):
+    def doubling(model, name):
+        entry(model, name)
+        model.series[f"{name}/requests"][int(288 * 16.4) :] *= 2
+
+    entry, before, after = simulators._entry, [], []
+    for seed in range(options.seed, options.seed + 6 * options.repeats):
+        with patch.object(simulators, "_entry", doubling):
+            frame, _ = simulators.queueing(seed, days=21)
+        results = [drift for drift, _ in nights(frame, 14, 3, rediscover=options.rediscover)]
+        before += [bool(drift.alerts) for drift in results[1:3]]
+        after += [bool(drift.alerts) for drift in results[3:]]
+        for drift in results if options.verbose else ():
+            print(*(f"  seed {seed}, {told(alert)}\n" for alert in drift.alerts), sep="", end="")
+    print(f"Alerts on {sum(before)} of {len(before)} nights before, and {sum(after)} of {len(after)} after")
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["quiet", "replayed", "grafted", "services"])
+    parser.add_argument("what", choices=["quiet", "replayed", "grafted", "load", "services"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--suite", default="servers", choices=list(SUITES))
     parser.add_argument("--cases", nargs="+", help="by default all of the suite")
@@ -186,9 +206,9 @@ def main():
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()
     with threadpool_limits(1):
-        {"quiet": quiet, "replayed": replayed, "grafted": grafted, "services": services}[options.what](
-            options
-        )
+        {"quiet": quiet, "replayed": replayed, "grafted": grafted, "load": load, "services": services}[
+            options.what
+        ](options)
     print(f"{time.process_time():.0f} s of CPU")
 
 

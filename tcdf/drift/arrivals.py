@@ -1,18 +1,19 @@
 """Candidates for new causes: series that have lately come to explain what a mechanism leaves over."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from tcdf.drift.baseline import Watch
 from tcdf.drift.examination import Examination
+from tcdf.drift.measurement import probe
 from tcdf.drift.thresholds import BLOCKS, FILTER_VARIANCE, OUTLYING, SCREEN_ROWS, THIRD
 from tcdf.drift.window import Window, high_passed
 from tcdf.mechanism.screening import SHORTLIST, lagged_scores, led
-from tcdf.mechanism.terms import lagged
 from tcdf.preprocessing.arrays import Flags, Floats, unit
 
 # Candidates that one span may propose for a target. They are then measured together.
@@ -23,25 +24,31 @@ def _tamed(values: Floats) -> Floats:
     return unit(unit(values).clip(-OUTLYING, OUTLYING)).astype(np.float32)
 
 
+class _Span(NamedTuple):
+    rows: Flags
+    sign: int
+    """1 where the signals are the series' values, and 0 where they are their sizes, for curves that turn."""
+    signals: Floats
+    """(series, rows of the span)"""
+
+
 class ArrivalScreen:
     def __init__(self, window: Window, names: Sequence[str], max_lag: int) -> None:
         self.window, self.names, self.max_lag = window, names, max_lag
         self._places = {name: place for place, name in enumerate(names)}
 
     @cached_property
-    def _signals(self) -> Floats:
-        prepared = self.window.prepared
-        places = [prepared.place(name) for name in self.names]
-        return high_passed(prepared.filled[places], np.ones(prepared.panel.rows, bool))
-
-    @cached_property
-    def _spans(self) -> list[tuple[Flags, Floats]]:
-        """The rows and the signals of a short span, for strong arrivals, and of a long one, for weak ones."""
-        window = self.window
-        longest = min(SCREEN_ROWS * window.blocks // window.panel.rows, window.blocks // 2)
-        lengths = {BLOCKS + BLOCKS // 4, max(longest, BLOCKS + BLOCKS // 4)}
-        masks = [window.block >= window.blocks - length for length in sorted(lengths)]
-        return [(rows, _tamed(self._signals[:, rows])) for rows in masks if not rows.all()]
+    def _spans(self) -> list[_Span]:
+        """A short span, for strong arrivals, straight or curved; and a long one, for weak straight ones."""
+        window, short = self.window, BLOCKS + BLOCKS // 4
+        long = max(min(SCREEN_ROWS * window.blocks // window.panel.rows, window.blocks // 2), short)
+        places, spans = [window.prepared.place(name) for name in self.names], []
+        for length, sign in sorted({(short, 1), (long, 1), (short, 0)}, key=lambda each: (-each[1], each[0])):
+            if not (rows := window.block >= window.blocks - length).all():
+                values = window.prepared.filled[:, rows][places]
+                signals = high_passed(values if sign else np.abs(values), np.ones(rows.sum(), bool))
+                spans.append(_Span(rows, sign, _tamed(signals)))
+        return spans
 
     def candidates(
         self, examinations: Sequence[Examination], barred: Sequence[Collection[str]]
@@ -49,38 +56,31 @@ class ArrivalScreen:
         """For each target. Targets go together only to share matrix products."""
         found: list[dict[str, Watch]] = [{} for _ in examinations]
         residuals = np.array([each.residual for each in examinations])
-        for rows, signals in self._spans if examinations else ():
-            recent = _tamed(residuals[:, rows])
-            ahead = led(recent, self.max_lag, self.window.panel.take(rows).age)
-            correlations = lagged_scores(ahead, signals) / rows.sum()
-            for number, examination in enumerate(examinations):
-                sizes = np.abs(correlations[number])
-                sizes[:, [self._places[name] for name in barred[number] if name in self._places]] = 0
-                # The span may begin before the onset, so it shows less than the test will.
-                least = max(
-                    examination.thresholds.least_strength / 2,
-                    (examination.thresholds.scores["arrival"] - 2) * np.sqrt(FILTER_VARIANCE / rows.sum()),
-                )
-                best = np.argsort(-sizes.max(0), kind="stable")[:SHORTLIST]
-                leads = [
-                    (int(place), int(sizes[:, place].argmax()))
-                    for place in best
-                    if sizes[:, place].max() > least
-                ]
-                new = (
-                    lead
-                    for lead in leads
-                    if self._is_new(residuals[number], rows, *lead, correlations[number, lead[1], lead[0]])
-                )
-                for place, lag in islice(new, _MOST):
-                    found[number].setdefault(
-                        self.names[place], Watch(self.names[place], "absent", lag, sign=1)
-                    )
+        for span in self._spans:
+            ahead = led(_tamed(residuals[:, span.rows]), self.max_lag, self.window.panel.take(span.rows).age)
+            correlations = lagged_scores(ahead, span.signals) / span.rows.sum()
+            for examination, own, out, watches in zip(examinations, correlations, barred, found, strict=True):
+                own[:, [self._places[name] for name in out if name in self._places]] = 0
+                for watch in islice(self._new(examination, span, own), _MOST):
+                    watches.setdefault(watch.cause, watch)
         return [list(each.values()) for each in found]
 
-    def _is_new(self, residual: Floats, rows: Flags, place: int, lag: int, correlation: float) -> bool:
-        signal = lagged(self._signals[place], lag, self.window.panel.age)
-        return bool((_tamed(residual[~rows]) * _tamed(signal[~rows])).mean() / correlation < 1.5 * THIRD)
+    def _new(self, examination: Examination, span: _Span, correlations: Floats) -> Iterator[Watch]:
+        """Of (lags, series) correlations, the largest that were not there before the span."""
+        thresholds, sizes = examination.thresholds, np.abs(correlations).max(0)
+        # The span may begin before the onset, so it shows less than the test will.
+        error = np.sqrt(FILTER_VARIANCE / span.rows.sum())
+        leads = np.flatnonzero(
+            sizes > max(thresholds.least_strength / 2, (thresholds.scores["arrival"] - 2) * error)
+        )
+        for place in leads[np.argsort(-sizes[leads], kind="stable")[:SHORTLIST]]:
+            watch = Watch(
+                self.names[place], "absent", int(np.abs(correlations[:, place]).argmax()), span.sign
+            )
+            signal = high_passed(probe(self.window, watch), examination.columns.usable)
+            before = _tamed(np.array([examination.residual, signal])[:, ~span.rows]).prod(0).mean()
+            if before / correlations[watch.lag, place] < 0.5:
+                yield watch
 
 
 def is_scheduled(examination: Examination, watch: Watch, onset: int, max_lag: int) -> bool:

@@ -15,16 +15,18 @@ from tcdf.mechanism.stored import Mechanisms
 FIGURES = (
     "rows",
     "strength",  # the partial correlation of a cause's contribution with the effect
-    "correlation",  # the same with nothing held still
-    "cause_unique",  # the logarithms of their spreads, given the other causes
+    "correlation",  # of the two series' quick moves, with nothing held still
+    "cause_unique",  # the logarithms of the spreads of contribution and effect, given the other causes
     "effect_unique",
-    "cause_spread",  # the same with nothing held still
+    "cause_spread",  # the logarithms of the spreads of their quick moves
     "effect_spread",
     "level",  # a cause's level; or the effect's own, less what its causes add
 )
 PERIOD = np.dtype([("time", "i8"), ("epoch", "i8"), *((name, "f8") for name in FIGURES)])
 """A link in one period. `epoch` is the `since` of its target then: only one epoch's figures compare."""
 Figures = NDArray[Any]
+Edge = tuple[str, str]
+"""A cause and an effect."""
 
 
 @dataclass(frozen=True)
@@ -54,18 +56,35 @@ class Watch:
 
     cause: str
     role: str
-    """An "edge"; an undirected "pair"; "absent" from the baseline, and there as an open change; or the
-    target's "level", which also holds the figures of its self-cause, with a lag of 0 if it has none."""
+    """An "edge"; an undirected "pair"; a series that is only "related", and no part of the mechanism;
+    "absent" from the baseline, and there as an open change; or the target's "level", which also holds
+    the figures of its self-cause, with a lag of 0 if it has none."""
     lag: int = 0
     sign: int = 0
     strength: float = np.nan
     slope: float = np.nan
     gain: float = np.nan
     """The measured gain at which it has that slope. NaN until it is next measured."""
+    level_slope: float = np.nan
+    """How the effect's level follows the cause's from day to day."""
     shift: int = 0
     """By how many steps an accepted lag differs from the mechanism's."""
     change: Change | None = None
     history: Figures = field(default_factory=lambda: np.zeros(0, PERIOD))
+
+    @property
+    def is_directed(self) -> bool:
+        """The few rows of a new link do not tell its direction within a step."""
+        return self.role in ("edge", "level") or (self.role == "absent" and self.lag > 0)
+
+    @property
+    def current_level_slope(self) -> float:
+        if self.change is None or self.change.kind == "lag":
+            return self.level_slope
+        after = self.change.after
+        if after.lag is None:
+            return 0.0
+        return (after.slope or 0.0) if after.gain is None else self.level_slope * after.gain
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +100,11 @@ class Target:
     @property
     def links(self) -> list[Watch]:
         return [watch for watch in self.watches.values() if watch.role != "level"]
+
+    @property
+    def inputs(self) -> list[Watch]:
+        """The links that have a part in predicting it."""
+        return [watch for watch in self.links if watch.role != "related"]
 
     @property
     def is_changed(self) -> bool:
@@ -132,6 +156,8 @@ class Baseline:
     rescalings: tuple[Rescaling, ...] = ()
     extremes: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     """For each test, the highest score of each earlier night."""
+    copies: tuple[str, ...] = ()
+    """The series that were exact copies in the latest window. One that parts from its original is news."""
     settled: tuple[Incident, ...] = ()
     """Accepted incidents whose onset is still in the window, where later evidence of them may turn up."""
 
@@ -178,6 +204,7 @@ def accepted(target: Target, cause: str) -> Target:
             strength=abs(now.strength),
             slope=np.nan if now.slope is None else now.slope,
             gain=np.nan,
+            level_slope=watch.current_level_slope,
             change=None,
         )
     )

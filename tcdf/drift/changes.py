@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from tcdf.drift.alerts import Reading
+from tcdf.drift.averages import mean
 from tcdf.drift.baseline import Change, Target, Watch
 from tcdf.drift.examination import Examination
-from tcdf.drift.levels import mean
-from tcdf.drift.links import TESTS, Finding, LinkTest
-from tcdf.drift.measurement import Measurement, measured, moved
+from tcdf.drift.lags import other_lag
+from tcdf.drift.links import TESTS, Finding
+from tcdf.drift.measurement import measured
 from tcdf.drift.thresholds import BLOCKS, PLAIN, THIRD
-from tcdf.drift.window import high_passed
 from tcdf.mechanism.fitting import fit_mechanism
-from tcdf.preprocessing.arrays import Array
 
 
 def proven(examination: Examination, findings: list[Finding]) -> list[Finding]:
@@ -22,13 +21,24 @@ def proven(examination: Examination, findings: list[Finding]) -> list[Finding]:
     passing = [each for each in findings if each.score >= scores[TESTS[each.measure]]]
     surest = {each.cause: each for each in sorted(passing, key=lambda each: each.score)}
     if level := surest.pop(name, None):
-        if not surest:
-            slopes = [each for each in findings if TESTS[each.measure] != "level" and each.score >= PLAIN]
-            surest = {each.cause: each for each in sorted(slopes, key=lambda each: each.score)[-1:]}
+        if not surest and (slope := _slope_behind(examination, level)):
+            surest = {slope.cause: slope._replace(score=level.score)}
         # A level dates a change more closely than a slope does.
         near = {cause: each for cause, each in surest.items() if abs(each.onset - level.onset) <= BLOCKS}
-        surest |= {cause: each._replace(onset=level.onset) for cause, each in near.items()} or {name: level}
+        surest = surest | {cause: each._replace(onset=level.onset) for cause, each in near.items()} or {
+            name: level
+        }
     return list(surest.values())
+
+
+def _slope_behind(examination: Examination, level: Finding) -> Finding | None:
+    """The surest change of slope that would move the level by a good part of its step."""
+    levels, found = examination.levels, []
+    for cause, slope, series in zip(levels.names[1:], levels.slopes, levels.series[1:], strict=True):
+        if cause in examination.mechanism.causes and (each := examination.links[cause].slope_at(level.onset)):
+            moved = (each.now / each.usual - 1) * slope * mean(series[level.onset :])
+            found += [each] * bool(moved / (level.now - level.usual) > THIRD)
+    return max(found, key=lambda each: each.score, default=None)
 
 
 def opened(examination: Examination, target: Target, finding: Finding, max_lag: int) -> Target:
@@ -102,12 +112,21 @@ def _kind(examination: Examination, watch: Watch, finding: Finding, max_lag: int
     test, after = examination.links[watch.cause], reading(examination, watch, finding.onset)
     if finding.measure == "strength":
         kind = "appeared" if watch.role == "absent" else "strength"
-        return kind, replace(after, slope=_fitted_slope(examination, watch, finding.onset), gain=None)
+        slope = _fitted_slope(examination, watch, finding.onset) if watch.sign else None
+        return kind, replace(after, slope=slope, gain=None)
     share = (
         finding.now / finding.usual if finding.measure == "correlation" or after.gain is None else after.gain
     )
-    if share < 1 and (lagged := _other_lag(examination, test, finding.onset, max_lag)):
-        return "lag", replace(after, lag=lagged[0], strength=lagged[1], slope=_slope(watch), gain=None)
+    if watch.role == "related":
+        return "vanished", replace(after, lag=None)
+    if share < 1 and (lagged := other_lag(examination, test, finding.onset, max_lag)):
+        return "lag", replace(
+            after,
+            lag=lagged[0],
+            strength=round(lagged[1] * _orientation(examination, watch), 3),
+            slope=_slope(watch),
+            gain=None,
+        )
     is_plain = abs(finding.now) > (PLAIN + 1) * measured(test.spans[finding.onset], finding.measure)[1]
     if share < -THIRD and is_plain:
         return "sign", after
@@ -116,51 +135,11 @@ def _kind(examination: Examination, watch: Watch, finding: Finding, max_lag: int
     return "strength", after
 
 
-def _likeliest_lag(examination: Examination, watch: Watch, onset: int, max_lag: int) -> tuple[int, Array]:
-    """The other lag at which a cause best explains what is left since an onset, and its column there."""
-    window, columns = examination.window, examination.columns
-    lags = [lag for lag in range(max(max_lag, watch.lag, 1) + 1) if lag != watch.lag]
-    shifted = np.array([moved(columns.contributions[watch.cause], lag - watch.lag, window) for lag in lags])
-    residual = examination.measurement.residual(onset, window.blocks) * (window.block >= onset)
-    best = int((high_passed(shifted, columns.usable) @ residual * (-1 if watch.gain < 0 else 1)).argmax())
-    return lags[best], shifted[best]
-
-
-def with_lags(examination: Examination, findings: list[Finding], max_lag: int) -> list[Finding]:
-    """A link that moves by one step only fades a little at its old lag. Its arrival at the new is plainer."""
-
-    def sharpened(finding: Finding) -> Finding:
-        if finding.measure != "gain" or finding.now / finding.usual > 1:
-            return finding
-        watch = examination.target.watches[finding.cause]
-        lag, column = _likeliest_lag(examination, watch, finding.onset, max_lag)
-        key = f"{watch.cause}\0{lag}"
-        columns = examination.columns.plus({key: column})
-        test = examination.links[watch.cause].of_column(key, Measurement(examination.window, columns))
-        found = test.arrival()
-        return finding._replace(score=max(finding.score, found.score - 1)) if found else finding
-
-    return list(map(sharpened, findings))
-
-
-def _other_lag(
-    examination: Examination, test: LinkTest, onset: int, max_lag: int
-) -> tuple[int, float] | None:
-    """The lag and strength at which the link now acts, if it has moved with at least half its strength."""
-    lag, column = _likeliest_lag(examination, test.watch, onset, max_lag)
-    there = Measurement(examination.window, examination.columns.plus({test.watch.cause: column}))
-    strength, error = measured(there.over(onset, examination.window.blocks)[test.watch.cause][0], "strength")
-    share, here = (each / test.median("strength") for each in (strength, test.spans[onset]["strength"]))
-    if share < max(0.5, here) or abs(strength) < (PLAIN + 1) * error:
-        return None
-    return lag, round(float(strength) * _orientation(examination, test.watch), 3)
-
-
 def _fitted_slope(examination: Examination, watch: Watch, onset: int) -> float | None:
     """The lasting slope of a link that the mechanism holds too little of to scale."""
     window, target = examination.window, examination.target
     causes = {
-        each.cause: each.lag for each in target.links if each.cause in window.live and each.role != "absent"
+        each.cause: each.lag for each in target.inputs if each.cause in window.live and each.role != "absent"
     }
     fitted = fit_mechanism(
         window.prepared, target.name, causes | {watch.cause: watch.lag}, watch.lag, rows=window.block >= onset

@@ -4,13 +4,13 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from tcdf.drift.averages import mean, median
 from tcdf.drift.baseline import Baseline, Rescaling
 from tcdf.drift.clock import spoken, time_of
-from tcdf.drift.levels import mean, median
 from tcdf.drift.membership import forgetful
 from tcdf.drift.notices import Notice
 from tcdf.drift.sentences import figure
-from tcdf.drift.thresholds import BLOCKS, FACTOR_ERROR, LASTING, LEAST_JUMP, THIRD, UNIT_FACTORS
+from tcdf.drift.thresholds import BLOCKS, FACTOR_ERROR, LASTING, LEAST_JUMP, SURE_FACTOR, THIRD, UNIT_FACTORS
 from tcdf.drift.window import Window
 from tcdf.preprocessing.arrays import Array
 from tcdf.preprocessing.transform import preprocess
@@ -126,21 +126,21 @@ def _factor(
         return None
     unit = min(UNIT_FACTORS, key=lambda factor: abs(np.log(factor) - abs(jump)))
     is_unit = abs(np.log(unit) - abs(jump)) < FACTOR_ERROR
-    links = [
-        (watch.strength, effect)
+    related = [
+        (watch.strength, watch.cause, effect)
         for effect, watch in baseline.watches()
-        if watch.cause == name != effect and effect in roughness and watch.strength > 0
+        if name in (watch.cause, effect)
+        and watch.cause != effect
+        and {watch.cause, effect} <= roughness.keys()
     ]
-    followed = ignored = False
-    if links:
-        strength, effect = max(links)
-        due = np.log(1 + strength**2 * np.expm1(2 * jump)) / 2
-        share = np.nan_to_num(mean(roughness[effect][onset:])) / due
-        followed, ignored = (abs(due) > FACTOR_ERROR and each for each in (share > 0.5, share < THIRD))
-    has_causes = name in baseline.targets and baseline.targets[name].links
-    if is_unit and not followed:
+    others = {each for _, *ends in related for each in ends} - {name}
+    is_alone = not any(abs(median(roughness[each][onset:])) > np.log(LEAST_JUMP) for each in others)
+    if is_unit and (is_alone or unit >= SURE_FACTOR):
         return float(unit ** np.sign(jump))
-    return float(np.exp(jump)) if ignored and not has_causes else None
+    # Traffic that has doubled takes its effects with it. A series with causes is left to the tests of change.
+    has_causes = name in baseline.targets and baseline.targets[name].inputs
+    is_ignored = is_alone and any(strength**2 * abs(np.expm1(2 * jump)) > 0.5 for strength, *_ in related)
+    return float(np.exp(jump)) if is_ignored and not has_causes else None
 
 
 def _jump(window: Window, name: str, onset: int, factor: float) -> int:

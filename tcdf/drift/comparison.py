@@ -9,17 +9,19 @@ from tcdf.discovery.graph import Graph
 from tcdf.discovery.plan import Plan
 from tcdf.drift import collection, membership, tables
 from tcdf.drift.alerts import Incident
-from tcdf.drift.baseline import Baseline, Change, accepted
-from tcdf.drift.calibration import typical_swing
+from tcdf.drift.baseline import Baseline, Edge
+from tcdf.drift.calibration import dispersions
 from tcdf.drift.clock import Time, tick, time_of
 from tcdf.drift.decisions import Decisions
 from tcdf.drift.echoes import without_echoes
-from tcdf.drift.incidents import Casework, Edge
+from tcdf.drift.incidents import Casework
 from tcdf.drift.notices import Notice, Setup, data_notices, left_out, reshapes, worth_telling
+from tcdf.drift.refits import fit_targets
 from tcdf.drift.result import Drift
 from tcdf.drift.settings import DriftSettings
 from tcdf.drift.stored import State
-from tcdf.drift.sweep import Outcome, Sweep, examine_targets, fit_targets
+from tcdf.drift.sweep import Outcome, Sweep, examine_targets
+from tcdf.drift.telling import announced, with_acceptances
 from tcdf.drift.thresholds import FEWEST_PERIODS, MEMORY, SHARES, Thresholds
 from tcdf.drift.window import Window, end_of, period_for, step_ticks
 from tcdf.panel import Panel
@@ -84,8 +86,10 @@ class _Night:
 
     def result(self) -> Drift:
         reason = self._outgrown() if self.previous else None
-        if self.before:
-            self._accept()
+        if self.previous and self.before:
+            self.baseline, self.settled = with_acceptances(
+                self._casework(), self.previous.incidents, self.decisions, self.as_of
+            )
             self.baseline = membership.pruned(self.baseline, self.window, self.panel)
         if self.before and not reason:
             reason = self._examine()
@@ -98,7 +102,10 @@ class _Night:
                 Notice("baseline", "baseline", f"The baseline was made anew, because {reason}.")
             )
         self._fit()
-        return self._published(self._announce())
+        earlier = self.previous.incidents if self.previous and self.before else ()
+        mutes = self.decisions.mutes_at(self.as_of)
+        self.baseline, incidents = announced(self._casework(), earlier, mutes, self.context.told, self.as_of)
+        return self._published(incidents)
 
     def _outgrown(self) -> str | None:
         """Why the baseline no longer describes windows like this one, if it does not."""
@@ -110,30 +117,17 @@ class _Night:
             return "there is now much more history in the window"
         return None
 
-    def _accept(self) -> None:
-        for (cause, effect), change in self.baseline.changes().items():
-            if self.decisions.accepts(cause, effect, change.raised or change.onset, self.as_of):
-                self.settled.add((cause, effect))
-                self.baseline = self.baseline.with_targets(
-                    {effect: accepted(self.baseline.targets[effect], cause)}
-                )
-        assert self.previous
-        still = {change.incident for change in self.baseline.changes().values()}
-        closed = [each for each in self.previous.incidents if each.id not in still]
-        kept = tuple(
-            each for each in (*self.baseline.settled, *closed) if tick(each.onset) >= self.window.edges[0]
-        )
-        self.baseline = replace(self.baseline, settled=kept)
-
     def _swept(self, work: Work, names: Sequence[str]) -> dict[str, Outcome]:
         if not names:
             return {}
         baseline = self.baseline
-        histories = [watch.history for target in baseline.targets.values() for watch in target.links]
-        counts = dict.fromkeys(SHARES, len(histories)) | {"level": len(baseline.targets)}
+        histories = [watch.history for target in baseline.targets.values() for watch in target.inputs]
+        counts = dict.fromkeys(SHARES, len(histories)) | dict.fromkeys(
+            ["level", "presence"], len(baseline.targets)
+        )
         counts["arrival"] = len(baseline.targets) * len(baseline.members) * (baseline.max_lag + 1)
         thresholds = Thresholds.calibrated(
-            self.context.settings, counts, baseline.extremes, typical_swing(histories)
+            self.context.settings, counts, baseline.extremes, dispersions(histories)
         )
         sweep = Sweep(self.window, baseline, self.tonight, self.plan.knowledge, thresholds)
         batches = self.context.fan(work, sweep, sorted(names))
@@ -157,9 +151,7 @@ class _Night:
         }
         baseline = replace(baseline, extremes={**baseline.extremes, **extremes})
         self.baseline = without_echoes(
-            baseline.with_targets({name: each.target for name, each in outcomes.items()}),
-            baseline,
-            self.window,
+            baseline.with_targets({name: each.target for name, each in outcomes.items()})
         )
         self.outcomes = outcomes
         self.recoveries = {
@@ -172,7 +164,7 @@ class _Night:
         return len(self.window.periods) > FEWEST_PERIODS
 
     def _fit(self) -> None:
-        self.baseline = membership.joined(self.baseline, self.window, self.graph)
+        self.baseline = membership.joined(self.baseline, self.window, self.graph, self.plan.knowledge)
         outcomes = self._swept(
             fit_targets, membership.due(self.baseline, self.window) if self._is_long_enough else []
         )
@@ -180,41 +172,23 @@ class _Night:
         baseline = self.baseline.with_targets({name: each.target for name, each in outcomes.items()})
         fitted = {name: each.mechanism for name, each in outcomes.items() if each.mechanism}
         self.baseline = replace(
-            membership.with_mechanisms(baseline, fitted, self.window, self.tonight), until=self.window.end
+            membership.with_mechanisms(baseline, fitted, self.window, self.tonight),
+            until=self.window.end,
+            copies=tuple(each.series for each in self.plan.copies),
         )
 
     def _casework(self) -> Casework:
         return Casework(self.baseline, self.window, self.plan.settings.events, self.context.zone)
-
-    def _announce(self) -> dict[str, Incident]:
-        """Give each new change an incident, and mark those that are told of tonight."""
-        known = [*(self.previous.incidents if self.previous and self.before else ()), *self.baseline.settled]
-        ids, incidents = self._casework().gathered(known)
-        for cause, effect in (edge for edge in ids if incidents[ids[edge]] in self.baseline.settled):
-            self.baseline = self.baseline.with_targets(
-                {effect: accepted(self.baseline.targets[effect], cause)}
-            )
-        mutes = self.decisions.mutes_at(self.as_of)
-
-        def announce(cause: str, effect: str, change: Change) -> Change:
-            incident = incidents[change.incident or ids[cause, effect]]
-            directed = self.baseline.targets[effect].watches[cause].role == "edge" or bool(change.after.lag)
-            is_muted = any(mute.covers(cause, effect, incident.id, directed=directed) for mute in mutes)
-            raised = change.raised
-            if raised is None and not is_muted and (cause, effect) not in self.context.told:
-                # Later evidence of an incident is no news.
-                raised = self.as_of if change.incident or incident.raised is None else tick(incident.raised)
-            return replace(change, raised=raised, incident=incident.id)
-
-        self.baseline = self.baseline.with_changes(announce)
-        return incidents
 
     def _untested(self) -> dict[str, str]:
         if not self._is_long_enough:
             steps = (FEWEST_PERIODS + 1) * self.window.period // step_ticks(self.panel)
             return dict.fromkeys(self.baseline.members, f"the window needs {steps} steps")
         missing = (name for name in self.baseline.members if name not in self.window.live)
-        return {name: self.graph.set_aside.get(name, "no recent data") for name in missing}
+        return {
+            name: self.graph.set_aside.get(name, "no recent data, or always the same value")
+            for name in missing
+        }
 
     def _published(self, known: dict[str, Incident]) -> Drift:
         baseline, previous, dated = self.baseline, self.previous, self.panel.times.dtype.kind == "M"

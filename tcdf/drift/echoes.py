@@ -1,25 +1,65 @@
 """Tonight's findings that only repeat another, which no one target could tell by itself."""
 
-from tcdf.drift.baseline import Baseline
-from tcdf.drift.window import Window
+import networkx as nx
+import numpy as np
+
+from tcdf.drift.baseline import Baseline, Change, Edge
+from tcdf.drift.thresholds import NEIGHBOURHOOD, THIRD
 
 
-def without_echoes(found: Baseline, before: Baseline, window: Window) -> Baseline:
-    """`found` has tonight's changes, which have no incident yet."""
-    changes = found.changes()
+def without_echoes(baseline: Baseline) -> Baseline:
+    """Tonight's changes are those that have no incident yet. The surest are taken first."""
+    changes = baseline.changes()
+    kept = {edge: change for edge, change in changes.items() if change.incident}
+    if not (fresh := changes.keys() - kept):
+        return baseline
+    # From each series to those that it may follow.
+    follows = nx.DiGraph()
+    for effect, watch in baseline.watches():
+        if watch.role != "related":
+            follows.add_edges_from(
+                [(effect, watch.cause), (watch.cause, effect)][: 1 + (watch.role == "pair")]
+            )
 
-    def is_echo(cause: str, effect: str) -> bool:
-        change, mirror = changes[cause, effect], changes.get((effect, cause))
-        if change.kind != "appeared" or change.after.lag:
-            return False
-        # A change shows within one step from both of its ends.
-        if mirror and mirror.kind == "appeared":
-            return bool(mirror.incident) or (mirror.score, cause) > (change.score, effect)
-        return any(
-            name == cause and other.kind != "appeared" and abs(other.onset - change.onset) <= found.period
-            for (_, name), other in changes.items()
+    def is_loose(edge: Edge) -> bool:
+        """Whether it is only of what two series have in common within a step."""
+        role = baseline.targets[edge[1]].watches[edge[0]].role
+        return role == "related" or (changes[edge].kind, changes[edge].after.lag) == ("appeared", 0)
+
+    def is_echo(edge: Edge, change: Change) -> bool:
+        near = {
+            each: other for each, other in kept.items() if abs(other.onset - change.onset) <= baseline.period
+        }
+        if is_loose(edge):
+            # When a series changes, so does what it has in common with others.
+            ends = edge if change.kind == "vanished" else edge[:1]
+            return edge[::-1] in near or any(each[1] in ends and not is_loose(each) for each in near)
+        # Past a series that has moved, slopes bend and levels follow less than exactly.
+        upstream = nx.single_source_shortest_path_length(follows, edge[1], NEIGHBOURHOOD + 1).keys() - {
+            edge[1]
+        }
+        return change.kind in ("level", "strength") and any(
+            each[1] in upstream and near[each].excess for each in near
         )
 
-    return found.with_changes(
-        lambda cause, effect, change: None if not change.incident and is_echo(cause, effect) else change
-    )
+    def is_carried(effect: str, change: Change) -> bool:
+        """Whether a level has stepped by no more than a slope that is off makes of its causes' changes."""
+        moved = {
+            name: other.excess
+            for (_, name), other in changes.items()
+            if abs(other.onset - change.onset) <= baseline.period
+        }
+        carried = [
+            np.fmax(abs(watch.slope), abs(watch.level_slope)) * abs(moved[watch.cause])
+            for watch in baseline.targets[effect].inputs
+            if watch.cause in moved
+            and watch.role == "edge"
+            and effect not in baseline.targets[watch.cause].watches
+        ]
+        return change.kind == "level" and abs(change.excess) < (1 + THIRD) * np.nansum(carried)
+
+    fresh = {edge for edge in fresh if not is_carried(edge[1], changes[edge])}
+    for edge in sorted(fresh, key=lambda edge: (is_loose(edge), -changes[edge].score, edge)):
+        if not is_echo(edge, changes[edge]):
+            kept[edge] = changes[edge]
+    return baseline.with_changes(lambda cause, effect, _: kept.get((cause, effect)))

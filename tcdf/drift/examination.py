@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from tcdf.drift.averages import mean, median
 from tcdf.drift.baseline import PERIOD, Figures, Target, Watch
-from tcdf.drift.levels import Levels, LevelTest, mean, median
+from tcdf.drift.levels import Levels
 from tcdf.drift.links import Finding, LinkTest
 from tcdf.drift.measurement import Columns, Measurement
-from tcdf.drift.thresholds import BLOCKS, LASTING, LEVEL_REACH, MEMORY, THIRD, Thresholds
+from tcdf.drift.steps import LevelTest
+from tcdf.drift.thresholds import BLOCKS, LEVEL_REACH, MEMORY, THIRD, Thresholds
 from tcdf.drift.window import Levelled, Window
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.preprocessing.arrays import Array, Flags
@@ -40,7 +42,7 @@ class Examination:
     @cached_property
     def is_intact(self) -> bool:
         """Without one of its causes, the others' figures are not those that the history holds."""
-        return all(watch.cause in self.window.live for watch in self.target.links)
+        return all(watch.cause in self.window.live for watch in self.target.inputs)
 
     @cached_property
     def first(self) -> int:
@@ -49,20 +51,30 @@ class Examination:
     @cached_property
     def levels(self) -> Levels:
         causes = {
-            watch.cause: (watch.lag, (watch.change.after.slope or 0) if watch.change else watch.slope)
-            for watch in self.target.links
-            if watch.cause in self.window.live
+            watch.cause: (watch.lag, watch.current_level_slope)
+            for watch in self.target.inputs
+            if watch.cause in self.window.live and (watch.change or watch.role != "absent")
         }
         return Levels.of(self.window, self.target.name, causes or self.partners)
+
+    def with_level_slopes(self) -> "Examination":
+        """For mechanisms that were fitted tonight."""
+        lags = {
+            watch.cause: (watch.lag, watch.slope)
+            for watch in self.target.inputs
+            if watch.cause in self.window.live
+        }
+        slopes, target = Levels.of(self.window, self.target.name, lags).fitted_slopes(self.first), self.target
+        for cause, slope in zip(lags, slopes.tolist(), strict=True):
+            target = target.with_watch(replace(target.watches[cause], level_slope=slope))
+        return replace(self, target=target)
 
     @cached_property
     def periods(self) -> dict[str, Figures]:
         """Each watch's figures in the window's whole periods."""
         starts, levels = self.window.periods, self.levels
         found = self.measurement.over(starts, starts + BLOCKS)
-        found = {
-            watch.cause: found[watch.cause].copy() for watch in self.target.links if watch.cause in found
-        }
+        found = {watch.cause: found[watch.cause] for watch in self.target.links if watch.cause in found}
         found[self.target.name] = np.zeros(len(starts), PERIOD)
         found[self.target.name]["time"] = self.window.edges[starts]
         blocks = starts[:, None] + np.arange(BLOCKS)
@@ -87,10 +99,10 @@ class Examination:
         return replace(watch, history=np.concatenate([old[kept], new])[-MEMORY:])
 
     def onsets(self, reach: int) -> Flags:
-        """(blocks,): where a change may have begun that has lasted, at most `reach` before what is new."""
+        """(blocks,): where a change may have begun, at most `reach` before what is new."""
         blocks, seen = np.arange(self.window.blocks), self.window.block_at(self.until)
         # The window's first rows have nothing before them, unless nights were missed and history has.
-        return (blocks >= max(seen - reach, seen > 0)) & (blocks <= self.window.blocks - LASTING)
+        return (blocks >= max(seen - reach, seen > 0)) & (blocks < self.window.blocks - 1)
 
     @cached_property
     def links(self) -> dict[str, LinkTest]:
@@ -105,21 +117,21 @@ class Examination:
                 self.onsets(window.blocks // 2),
                 self.target.since,
                 known,
-                lambda onset, measure, watch=watch: self._moves(watch, onset, measure),  # type: ignore[misc]
+                partial(self._bending, watch),
                 self.thresholds,
             )
             for watch in self.target.links
             if watch.cause in spans
         }
 
-    def _moves(self, watch: Watch, onset: int, measure: str) -> float:
-        moves = self.levels.moves(onset, self.first)
-        if watch.sign == 0 and watch.cause in self.mechanism.causes:
-            # A curve that turns is another curve wherever its cause now stands.
-            drift = self.window.levels(self.levelled.drift[self.levelled.prepared.place(watch.cause)])
-            moved = np.nan_to_num(abs(mean(drift[onset:]) - mean(drift[max(onset - 2 * BLOCKS, 0) : onset])))
-            return float(max(moves[1:].max(), moved))
-        return float({"gain": moves[1:].max(), "reverse": moves[0], "correlation": 0}[measure])
+    def _bending(self, watch: Watch, onset: int) -> float:
+        """How far the cause of a curve that turns has moved, in spreads. It is another curve there."""
+        if watch.sign:
+            return 0.0
+        drift = self.window.levels(self.levelled.drift[self.levelled.prepared.place(watch.cause)])
+        return float(
+            np.nan_to_num(abs(mean(drift[onset:]) - mean(drift[max(onset - 2 * BLOCKS, 0) : onset])))
+        )
 
     @cached_property
     def residual(self) -> Array:
@@ -129,15 +141,17 @@ class Examination:
     @cached_property
     def level(self) -> LevelTest | None:
         """None for a series with nothing to predict it: that it moves is no news."""
-        if len(self.levels.names) == 1 or not self.is_intact or not self.columns.usable.any():
+        if not self.levels.slopes.any() or not self.is_intact or not self.columns.usable.any():
             return None
         noise = np.abs(self.measurement.residual(0, self.window.blocks)[self.columns.usable]).mean()
         history = self.remembered(self.target.watches[self.target.name]).history
-        if any(watch.change for watch in self.target.links):
+        if any(watch.change for watch in self.target.inputs):
             # With other slopes, the level swings in another way.
             history = history[history["epoch"] == self.target.since]
         least = self.thresholds.least_level * noise / _MEAN_DEVIATION
-        return LevelTest(self.levels, history, self.onsets(LEVEL_REACH), self.first, least)
+        watches = [self.target.watches.get(cause) for cause in self.levels.names[1:]]
+        doubts = np.nan_to_num([abs(each.level_slope - each.slope) if each else 0 for each in watches])
+        return LevelTest(self.levels, history, self.onsets(LEVEL_REACH), self.first, doubts, least)
 
     def findings(self) -> list[Finding]:
         found = [

@@ -93,10 +93,13 @@ def _night(run: Run, cause: str, effect: str) -> dict[str, Any]:
         return rows.iloc[-1].to_dict() if len(rows) else {}
 
     ends, mirror = (cause, effect), last(TABLES["links"], (effect, cause))
-    is_undirected = mirror.get("role") == "pair" or (mirror.get("role"), mirror.get("lag")) == ("absent", 0)
+    is_undirected = mirror.get("role") in ("pair", "related") or (mirror.get("role"), mirror.get("lag")) == (
+        "absent",
+        0,
+    )
     if is_undirected and not last(TABLES["links"], ends):
         ends = effect, cause
-    unlisted = "related" if last(TABLES["links"], ends).get("role") == "pair" else "no edge"
+    unlisted = "related" if last(TABLES["links"], ends).get("role") in ("pair", "related") else "no edge"
     edge, point = last("edges.parquet", (cause, effect)), last(TABLES["trace"], ends)
     state, event = last(TABLES["baseline"], ends).get("state", unlisted), ""
     if NEWS in run:

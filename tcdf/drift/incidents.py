@@ -10,15 +10,13 @@ import numpy as np
 import pandas as pd
 
 from tcdf.drift.alerts import Alert, Cost, Evidence, Incident, incident_id, summarised
-from tcdf.drift.baseline import Baseline, Change
+from tcdf.drift.averages import mean
+from tcdf.drift.baseline import Baseline, Change, Edge
 from tcdf.drift.clock import Time, spoken, tick, time_of
-from tcdf.drift.levels import mean
 from tcdf.drift.sentences import clause
-from tcdf.drift.thresholds import BLOCKS, NEIGHBOURHOOD
+from tcdf.drift.thresholds import BLOCKS, LASTING, NEIGHBOURHOOD
 from tcdf.drift.window import Window
 from tcdf.intervention.cost import downstream_cost
-
-Edge = tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,7 @@ class Casework:
 
     def _is_near(self, edge: Edge, onset: int, series: Iterable[str], other: int) -> bool:
         """A common onset, to within what the tests can date, and a common place."""
-        if abs(onset - other) > self.baseline.period:
+        if abs(onset - other) > self.baseline.period * LASTING // BLOCKS:
             return False
         reach = NEIGHBOURHOOD * (2 if abs(onset - other) <= self.baseline.period // BLOCKS else 1)
         return (
@@ -168,8 +166,7 @@ class Casework:
         return tuple(alerts), tuple(found)
 
     def _alert(self, cause: str, effect: str, change: Change) -> Alert:
-        role, onset = self.baseline.targets[effect].watches[cause].role, self._time(change.onset)
-        directed = role != "pair" and (role, change.after.lag) != ("absent", 0)
+        directed, onset = self.baseline.targets[effect].watches[cause].is_directed, self._time(change.onset)
         words = clause(change, cause, effect, self.baseline.step, directed=directed)
         return Alert(
             change.kind,

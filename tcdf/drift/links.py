@@ -10,7 +10,7 @@ import numpy as np
 from tcdf.drift.baseline import Change, Figures, Watch
 from tcdf.drift.calibration import Usual, beyond
 from tcdf.drift.measurement import Measurement, measured
-from tcdf.drift.thresholds import BENDING, BLOCKS, FEWEST_PERIODS, LASTING, PLAIN, THIRD, Thresholds
+from tcdf.drift.thresholds import BLOCKS, FEWEST_PERIODS, LASTING, PLAIN, RELATED, THIRD, Thresholds
 from tcdf.preprocessing.arrays import Array, Flags
 
 TESTS = {
@@ -47,15 +47,15 @@ class LinkTest:
     since: int
     known: int
     """The block up to which earlier nights have seen nothing change."""
-    moves: Callable[[int, str], float]
-    """How far the levels that bear on a measure have left their range since an onset, as a logarithm."""
+    bending: Callable[[int], float]
+    """By how much the causes' new levels since an onset may have bent the slope, as a logarithm."""
     thresholds: Thresholds
 
     def findings(self, *, has_gain: bool) -> Iterator[Finding]:
         tests = [self._presence()] if self.is_present else []
         if has_gain and self.is_sloped:
             tests += [self._slope(measure) for measure in ("gain", "reverse")[: 1 + (self.watch.lag == 0)]]
-        if abs(self.median("strength")) < self.thresholds.min_change:
+        if self.watch.role != "related" and abs(self.median("strength")) < self.thresholds.min_change:
             tests.append(self.arrival())
         return filter(None, tests)
 
@@ -73,17 +73,15 @@ class LinkTest:
     @cached_property
     def is_present(self) -> bool:
         """Whether the two series move together steadily enough to tell when they stop."""
-        return self._is_steady("correlation")
+        return self._is_steady("correlation", RELATED)
 
     @cached_property
     def is_sloped(self) -> bool:
-        return self._is_steady("strength")
+        return self.watch.role != "related" and self._is_steady("strength", self.thresholds.min_change)
 
-    def _is_steady(self, measure: str) -> bool:
+    def _is_steady(self, measure: str, least: float) -> bool:
         usual = self.usual(measure, self.known)
-        return bool(
-            usual and abs(usual.centre) >= max(self.thresholds.min_change, PLAIN * usual.spread(0, np.inf))
-        )
+        return bool(usual and abs(usual.centre) >= max(least, PLAIN * usual.spread(0, np.inf)))
 
     def earlier(self, onset: int) -> Figures:
         window = self.measurement.window
@@ -95,10 +93,13 @@ class LinkTest:
         return earlier[earlier["epoch"] == self.since]
 
     def usual(self, measure: str, onset: int) -> Usual | None:
-        if len(self.reference(onset)) < FEWEST_PERIODS:
+        if not len(self.reference(onset)) or len(earlier := self.earlier(onset)) < FEWEST_PERIODS:
             return None
-        earlier = self.earlier(onset)
-        return Usual.of(*measured(earlier, measure), earlier["epoch"])
+        usual = Usual.of(*measured(earlier, measure), earlier["epoch"], inward=measure == "correlation")
+        # A link that has kept still for a few weeks may yet swing as its neighbours do.
+        return replace(
+            usual, swing=max(usual.swing, usual.sampling * self.thresholds.dispersions.get(measure, 0))
+        )
 
     def median(self, measure: str) -> float:
         reference = self.reference(self.known)
@@ -108,38 +109,70 @@ class LinkTest:
         """The onset after which the measure differs most surely, of those where `matters(now, before)`."""
         (values, _), centre = measured(self.spans, measure), self.median(measure)
         scores = np.abs(values - centre) * np.sqrt(self.spans["rows"]) * self.onsets * matters(values, centre)
-        usual = self.usual(measure, onset := int(scores.argmax())) if scores.max() > 0 else None
+        onset = int(scores.argmax())
+        usual = self.usual(measure, onset) if scores[onset] > 0 and onset <= len(scores) - LASTING else None
         return (onset, usual) if usual and matters(values[onset], usual.centre) else None
 
     def _found(self, measure: str, onset: int, usual: Usual, expected: float, error: float) -> Finding | None:
         """`expected` is the nearest to the new value that an unchanged link could have come."""
         now, blocks = measured(self.spans[onset], measure)[0], self.measurement.window.blocks
-        cuts = np.linspace(onset, blocks, 4).round().astype(int)
+        rows = self.spans["rows"]
+        cuts = np.array([onset, *np.searchsorted(-rows, -rows[onset] * np.array([2, 1]) / 3 - 0.5), blocks])
         thirds = self.measurement.over(cuts[:-1], cuts[1:])[self.watch.cause]
         shares = (measured(thirds, measure)[0] - usual.centre) / (now - usual.centre)
-        if (shares < THIRD)[thirds["rows"] > 0].any() or not thirds["rows"][-1]:
+        if (shares < THIRD).any() or not thirds["rows"].all() or not rows[blocks - BLOCKS // 2]:
             return None
-        score = abs(now - expected) / usual.spread(error, (blocks - onset) / BLOCKS)
+        periods = (blocks - onset) / BLOCKS
+        # A correlation is bounded, so its swings have no heavy tail.
+        plain = abs(now - expected) / usual.spread(error, periods)
+        # Nor have they where no link swings, and this one no more than chance may make it seem to.
+        is_tame = not self.thresholds.dispersions.get(measure) and usual.swing < 2 * usual.sampling
+        score = plain if measure == "correlation" or is_tame else usual.score(now - expected, error, periods)
         return Finding(self.watch.cause, measure, onset, usual.centre, float(now), float(score))
 
     def _growth(self, onset: int, *figures: str) -> Iterator[float]:
         """How far each spread has left its earlier range."""
-        return (beyond(self.spans[onset][name], self.reference(onset)[name]) for name in figures)
+        earlier = self.reference(onset)
+        # Spreads of quick moves are relative to their window's.
+        shown = earlier[earlier["time"] >= self.measurement.window.edges[0]]
+        return (beyond(self.spans[onset][name], (shown if len(shown) else earlier)[name]) for name in figures)
 
     def _presence(self) -> Finding | None:
-        if not (found := self._likeliest("correlation", lambda now, before: now / before < THIRD)):
+        if not (found := self._likeliest("correlation", lambda now, before: now / before < 0.5)):
             return None
         onset, usual = found
         # More noise in either series, or a quieter cause, lowers a correlation while the link holds.
         cause, effect = self._growth(onset, "cause_spread", "effect_spread")
-        expected = usual.centre * np.exp(-max(effect + abs(cause), 0) - self.moves(onset, "correlation"))
-        gain, before = measured(self.spans[onset], "gain")[0], self.median("gain")
-        if self.spans[onset]["correlation"] / expected > THIRD or (
-            self.is_sloped and gain / before > 1 - THIRD
+        expected = usual.centre * np.exp(-max(effect + abs(cause), 0))
+        now, error = measured(self.spans[onset], "correlation")
+        return (
+            None
+            if now / expected > 0.5 or self._holds(onset)
+            else self._found("correlation", onset, usual, expected, error)
+        )
+
+    def _holds(self, onset: int) -> bool:
+        """Whether the slope is plainly still there. Then a path through other series has changed."""
+        gain, error = measured(self.spans[onset], "gain")
+        return bool(
+            self.is_sloped and gain / self.median("gain") > 1 - THIRD and abs(gain) > (PLAIN + 1) * error
+        )
+
+    def slope_at(self, onset: int) -> Finding | None:
+        """The change of slope at an onset that something else has proven, if it is plain."""
+        usual, (now, error) = self.usual("gain", onset), measured(self.spans[onset], "gain")
+        if (
+            not usual
+            or not self.is_sloped
+            or not _differs(now / usual.centre, self.thresholds.least_slope / 2)
         ):
             return None
-        error = measured(self.spans[onset], "correlation")[1]
-        return self._found("correlation", onset, usual, expected, error)
+        score = abs(now - usual.centre) / usual.spread(error, (len(self.spans) - onset) / BLOCKS)
+        return (
+            Finding(self.watch.cause, "gain", onset, usual.centre, float(now), score)
+            if score > PLAIN - 1
+            else None
+        )
 
     def _slope(self, measure: str) -> Finding | None:
         least = self.thresholds.least_slope
@@ -151,7 +184,7 @@ class LinkTest:
         # variance that the link leaves unexplained (Frisch's bounds).
         (growth,) = self._growth(onset, "cause_unique" if measure == "gain" else "effect_unique")
         diluted = self.spans[onset]["strength"] if now / usual.centre < 1 else self.median("strength")
-        leeway = min(2 * abs(growth), -np.log(diluted**2 + 1e-12)) + BENDING * self.moves(onset, measure)
+        leeway = min(2 * abs(growth), -np.log(diluted**2 + 1e-12)) + self.bending(onset)
         expected = usual.centre * np.clip(now / usual.centre, np.exp(-leeway), np.exp(leeway))
         return (
             self._found(measure, onset, usual, expected, error) if _differs(now / expected, least) else None
@@ -165,7 +198,7 @@ class LinkTest:
 
         if not (found := self._likeliest("strength", matters)):
             return None
-        onset, usual = found[0], replace(found[1], swing=max(found[1].swing, self.thresholds.swing))
+        onset, usual = found
         # A weak link shows more strongly when its cause grows louder.
         louder = np.exp(max(*self._growth(onset, "cause_unique"), 0))
         now = self.spans[onset]["strength"]

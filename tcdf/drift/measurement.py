@@ -1,13 +1,14 @@
 """A target's links measured over any span of blocks: its response regressed on its causes' contributions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from tcdf.drift.baseline import PERIOD, Figures, Target
+from tcdf.drift.baseline import PERIOD, Figures, Target, Watch
+from tcdf.drift.coherence import Coherence
 from tcdf.drift.thresholds import FILTER_VARIANCE, LOUDEST, OUTLYING, TWINS
 from tcdf.drift.window import Levelled, Window, high_passed
 from tcdf.mechanism.least_squares import ridged
@@ -26,9 +27,17 @@ class Columns:
     usable: Flags
     growth: Mapping[Any, Array]
     """See `Levelled.growth`. The response's is under None."""
+    coherences: Mapping[str, Coherence]
 
     @classmethod
-    def of(cls, window: Window, levelled: Levelled, mechanism: Mechanism, target: Target) -> Self:
+    def of(
+        cls,
+        window: Window,
+        levelled: Levelled,
+        mechanism: Mechanism,
+        target: Target,
+        coherences: Mapping[str, Coherence],
+    ) -> Self:
         """With a column for each of the target's causes that is in the mechanism and has data tonight."""
         view, age = levelled.prepared, window.panel.age
         actual, _, base, parts = mechanism.predict(view)
@@ -37,15 +46,15 @@ class Columns:
             {None: levelled.growth[view.place(target.name)]},
         )
         contributions = {HIDDEN: parts[HIDDEN]} if HIDDEN in parts else {}
-        for watch in target.links:
+        for watch in target.inputs:
             if watch.cause in parts and watch.cause in window.live:
                 contributions[watch.cause] = moved(parts[watch.cause], watch.shift, window)
                 usable = usable & lagged(levelled.seen[view.place(watch.cause)], watch.lag, age)
                 growth[watch.cause] = levelled.growth[view.place(watch.cause)]
-        return cls(actual - base - parts.get(target.name, 0), contributions, usable, growth)
+        return cls(actual - base - parts.get(target.name, 0), contributions, usable, growth, coherences)
 
     def plus(self, more: Mapping[Any, Array]) -> "Columns":
-        return Columns(self.response, self.contributions | dict(more), self.usable, self.growth)
+        return replace(self, contributions=self.contributions | dict(more))
 
 
 def moved(series: Array, steps: int, window: Window) -> Array:
@@ -53,10 +62,10 @@ def moved(series: Array, steps: int, window: Window) -> Array:
     return lagged(series, steps, window.panel.age) if steps >= 0 else np.roll(series, steps)
 
 
-def probe(window: Window, cause: str, lag: int) -> Array:
-    """(rows,): the column of a straight link that no mechanism holds."""
-    filled = window.prepared.filled[window.prepared.place(cause)]
-    return lagged(filled.astype(np.float64), lag, window.panel.age)
+def probe(window: Window, watch: Watch) -> Array:
+    """(rows,): the column of a link that no mechanism holds. Of a curve that turns, the cause's size."""
+    filled = window.prepared.filled[window.prepared.place(watch.cause)].astype(np.float64)
+    return lagged(filled if watch.sign else np.abs(filled), watch.lag, window.panel.age)
 
 
 class Measurement:
@@ -81,41 +90,46 @@ class Measurement:
         wildness = (np.abs(cells) / (OUTLYING * loudness[..., None] + 1e-300)).max(0)
         weights = 1 / np.maximum((loudness**2).max(0) / LOUDEST, 1)
         cells = (cells * (np.sqrt(weights)[:, None] / np.maximum(wildness, 1))).transpose(1, 0, 2)
-        self._grams, self._rows, self._weights = (
-            np.concatenate([0 * each[:1], each.cumsum(0)])
-            for each in (cells @ cells.transpose(0, 2, 1), rows, rows * weights)
-        )
-
-    def __contains__(self, key: Any) -> bool:
-        return key in self._places
+        self._parts = cells @ cells.transpose(0, 2, 1), rows, rows * weights
+        self._sums = [np.concatenate([0 * each[:1], each.cumsum(0)]) for each in self._parts]
 
     def over(self, starts: Any, ends: Any) -> dict[Any, Figures]:
-        """Each column's figures over these spans of blocks, with no `level`."""
+        """Each link's figures over these spans of blocks, with no `level`."""
         starts, ends = np.broadcast_arrays(np.atleast_1d(starts), ends)
-        weights = np.maximum(self._weights[ends] - self._weights[starts], 1)
-        grams = (self._grams[ends] - self._grams[starts]) / weights[:, None, None] + 1e-6 * np.eye(
-            len(self.series)
+        found = self._figures(*(sums[ends] - sums[starts] for sums in self._sums))
+        for cause, coherence in self.columns.coherences.items():
+            together = coherence.over(starts, ends)
+            if cause in found:
+                del together["rows"]
+            else:
+                found[cause], together["strength"] = np.zeros(len(starts), PERIOD), together["correlation"]
+            for name, values in together.items():
+                found[cause][name] = values
+        for figures in found.values():
+            figures["time"] = self.window.edges[starts]
+        return found
+
+    def among(self, weights: Array) -> dict[Any, Figures]:
+        """Each column's figures over sets of blocks, given as (sets, blocks) weights."""
+        return self._figures(*(np.tensordot(weights, parts, 1) for parts in self._parts))
+
+    def _figures(self, grams: Array, rows: Array, weights: Array) -> dict[Any, Figures]:
+        # The last term keeps a column that is flat throughout a span from making the inverse fail.
+        inverse = np.linalg.inv(
+            grams / np.maximum(weights, 1)[:, None, None] + 1e-6 * np.eye(len(self.series))
         )
-        inverse = np.linalg.inv(ridged(grams))
-        variances, precisions = (np.diagonal(each, axis1=1, axis2=2) for each in (grams, inverse))
+        precisions = np.diagonal(inverse, axis1=1, axis2=2)
         strength = -inverse[:, 0] / np.sqrt(precisions * precisions[:, :1])
         left, sizes = np.maximum(1 - strength**2, 1e-12), np.log(self._sizes)
         figures = np.zeros(strength.shape, PERIOD)
-        figures["time"] = self.window.edges[starts, None]
-        figures["rows"] = (self._rows[ends] - self._rows[starts])[:, None]
-        figures["strength"], figures["correlation"] = (
-            strength,
-            grams[:, 0] / np.sqrt(variances * variances[:, :1]),
-        )
+        figures["rows"], figures["strength"] = rows[:, None], strength
         figures["cause_unique"] = sizes - np.log(precisions * left) / 2
         figures["effect_unique"] = sizes[0] - np.log(precisions[:, :1] * left) / 2
-        figures["cause_spread"] = sizes + np.log(variances) / 2
-        figures["effect_spread"] = figures["cause_spread"][:, :1]
-        return {key: figures[:, place] for key, place in self._places.items() if key is not None}
+        return {key: figures[:, place].copy() for key, place in self._places.items() if key is not None}
 
     def residual(self, start: int, end: int) -> Array:
         """(rows,): what the gains of this span leave of the response, in the target's units."""
-        gram = ridged(self._grams[end] - self._grams[start])
+        gram = ridged(self._sums[0][end] - self._sums[0][start])
         return self._sizes[0] * (
             self.series[0] - np.linalg.solve(gram[1:, 1:], gram[0, 1:]) @ self.series[1:]
         )

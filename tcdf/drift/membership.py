@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from tcdf.discovery.graph import Graph
+from tcdf.discovery.knowledge import Knowledge
 from tcdf.drift.baseline import Baseline, Target, Watch
 from tcdf.drift.clock import ticks
+from tcdf.drift.coherence import companions
 from tcdf.drift.sweep import has_factors
 from tcdf.drift.window import Window
 from tcdf.mechanism.mechanism import Mechanism
@@ -15,7 +17,7 @@ from tcdf.mechanism.stored import Mechanisms
 from tcdf.panel import Panel
 
 
-def joined(baseline: Baseline, window: Window, graph: Graph) -> Baseline:
+def joined(baseline: Baseline, window: Window, graph: Graph, knowledge: Knowledge) -> Baseline:
     """With the series that now have enough history, and tonight's edges to and from them."""
     assert graph.mechanisms is not None
     early = window.prepared.seen[:, window.block <= window.blocks // 2].any(1) | (not baseline.members)
@@ -26,7 +28,14 @@ def joined(baseline: Baseline, window: Window, graph: Graph) -> Baseline:
     if not joining and not bare:
         return baseline
     targets = {}
-    for effect, found in _watches(graph, present).items():
+    watches = _watches(graph, present)
+    for name, other, correlation in companions(
+        window, sorted((joining | bare) & watches.keys()), sorted(present)
+    ):
+        there = watches.get(other, {}).get(name)
+        if other not in watches[name] and not (there and there.lag == 0) and knowledge.allows(other, name):
+            watches[name][other] = Watch(other, "related", 0, int(np.sign(correlation)), abs(correlation))
+    for effect, found in watches.items():
         old = baseline.targets.get(effect) or Target(effect, {}, int(window.edges[0]))
         new = {cause: watch for cause, watch in found.items() if effect in bare or cause in joining}
         if new:
@@ -113,7 +122,7 @@ def due(baseline: Baseline, window: Window) -> list[str]:
 
     def is_stale(target: Target) -> bool:
         is_quiet = not target.is_changed and target.since <= window.edges[0]
-        return has_turned and is_quiet and window.live.issuperset(target.watches)
+        return has_turned and is_quiet and all(each.cause in window.live for each in target.inputs)
 
     return [
         name

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tcdf.drift.alerts import Alert
+from tcdf.drift.averages import mean
 from tcdf.drift.clock import tick, ticks
-from tcdf.drift.levels import mean
 from tcdf.drift.result import Drift
 from tcdf.mechanism.terms import lagged
 from tcdf.panel import Panel

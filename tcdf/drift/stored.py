@@ -29,7 +29,7 @@ _STATE, _WATCHES, _HISTORY = "drift/state.json", "drift/watches.parquet", "drift
 _MECHANISMS = "drift/mechanisms/{}/"
 # Each tuple holds the stored names of a class's leading fields, in their order.
 _FACTS = ("made", "step", "steps", "anchor", "period", "max_lag", "until")
-_WATCH = ("cause", "role", "lag", "sign", "strength", "slope", "gain", "shift")
+_WATCH = ("cause", "role", "lag", "sign", "strength", "slope", "gain", "level_slope", "shift")
 _CHANGE = (
     "kind",
     "onset",
@@ -90,6 +90,7 @@ class State:
             "changes": changes,
             "rescalings": [_record(each, _RESCALING) for each in baseline.rescalings],
             "extremes": baseline.extremes,
+            "copies": baseline.copies,
             "settled": TypeAdapter(tuple[Incident, ...]).dump_python(baseline.settled, mode="json"),
             "config": self.setup.config,
             "versions": self.setup.versions,
@@ -168,6 +169,7 @@ class State:
             retired=tuple(retired),
             rescalings=tuple(Rescaling(*_values(each, _RESCALING)) for each in state["rescalings"]),
             extremes={test: tuple(scores) for test, scores in state["extremes"].items()},
+            copies=tuple(state["copies"]),
             settled=TypeAdapter(tuple[Incident, ...]).validate_python(state["settled"]),
         )
         return cls(baseline, Setup(state["config"], state["versions"]))

@@ -9,22 +9,23 @@ import numpy as np
 
 from tcdf.discovery.knowledge import Knowledge
 from tcdf.drift import changes
-from tcdf.drift.arrivals import ArrivalScreen, is_scheduled
+from tcdf.drift.arrivals import ArrivalScreen
 from tcdf.drift.baseline import Baseline, Target, Watch
 from tcdf.drift.examination import Examination
+from tcdf.drift.lags import with_lags
 from tcdf.drift.links import TESTS, Finding
 from tcdf.drift.measurement import Columns, probe
+from tcdf.drift.surroundings import Surroundings
 from tcdf.drift.tables import Observation, observe
-from tcdf.drift.thresholds import LEVEL_REACH, STRONG_PAIR, Thresholds
+from tcdf.drift.thresholds import BLOCKS, PLAIN, Thresholds
 from tcdf.drift.window import Levelled, Window
-from tcdf.mechanism.fitting import fit_mechanism
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.stored import Mechanisms
 from tcdf.mechanism.terms import Kind
 from tcdf.preprocessing.transform import Transform
 
 # Targets that are screened for new causes in one matrix product.
-_TOGETHER = 64
+TOGETHER = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +61,8 @@ class Sweep:
         )
 
     @cached_property
-    def _followers(self) -> dict[str, list[tuple[str, Watch]]]:
-        """For each series, the effects and links of those that move with it in the same step."""
-        found: dict[str, list[tuple[str, Watch]]] = {}
-        for effect, watch in self.baseline.watches():
-            if watch.role != "level" and watch.lag == 0 and effect in self.window.live:
-                found.setdefault(watch.cause, []).append((effect, watch))
-        return found
+    def _around(self) -> Surroundings:
+        return Surroundings(self.window, self.baseline)
 
     def levelled(self, key: int, transform: Transform, mechanisms: Sequence[Mechanism]) -> Levelled:
         """As much of the window as these mechanisms read. Hidden factors read all of it."""
@@ -79,26 +75,25 @@ class Sweep:
         return self._whole[key]
 
     def examination(self, target: Target, mechanism: Mechanism, levelled: Levelled) -> Examination:
-        columns = Columns.of(self.window, levelled, mechanism, target)
-        pairs = [
-            (watch.strength, effect, watch.strength**2 / watch.slope)
-            for effect, watch in self._followers.get(target.name, ())
-            if watch.role == "pair" and watch.strength >= STRONG_PAIR and watch.slope * watch.sign > 0
-        ]
-        partners = {effect: (0, slope) for _, effect, slope in sorted(pairs)[-1:]}
+        live = (watch for watch in target.links if watch.cause in self.window.live)
+        coherences = {watch.cause: self._around.coherence(watch, target.name) for watch in live}
+        columns = Columns.of(self.window, levelled, mechanism, target, coherences)
+        partners = self._around.partners(target.name)
         found = Examination(
             self.window, target, mechanism, levelled, columns, partners, self.baseline.until, self.thresholds
         )
-        return self._probing(found, [watch for watch in target.links if watch.cause not in mechanism.causes])
+        if block := found.levels.settled_move(found.first):
+            # Links that bend have other slopes at the new level, and are held against those from now on.
+            found = replace(found, target=replace(target, since=int(self.window.edges[block])))
+        return self._probing(found, [watch for watch in target.inputs if watch.cause not in mechanism.causes])
 
     def _probing(self, examination: Examination, watches: Sequence[Watch]) -> Examination:
-        """With links that the mechanism does not hold. A curved one is what tonight's graph makes of it."""
+        """With links that the mechanism does not hold. Tonight's graph may know a curved one's shape."""
         target, more = examination.target, {}
         for watch in (watch for watch in watches if watch.cause in self.window.live):
             target, tonight = target.with_watch(watch), self.tonight.get(target.name)
-            if watch.sign:
-                more[watch.cause] = probe(self.window, watch.cause, watch.lag)
-            elif tonight and watch.cause in tonight.causes:
+            more[watch.cause] = probe(self.window, watch)
+            if not watch.sign and tonight and watch.cause in tonight.causes:
                 more[watch.cause] = np.nan_to_num(
                     tonight.predict(self.window.prepared).contributions[watch.cause]
                 )
@@ -110,14 +105,14 @@ class Sweep:
             {
                 *each.target.watches,
                 *compress(self._screen.names, ~self.knowledge.allowed_of(name, self._screen.names)),
-                *(effect for effect, _ in self._followers.get(name, ())),
+                *(effect for effect, _ in self._around.followers.get(name, ())),
             }
             for each in examinations
             for name in [each.target.name]
         ]
         found = self._screen.candidates(examinations, barred)
-        # The screen sees straight links that began late in the window. Tonight's graph proposes the others.
-        missed = self.window.block_at(self.baseline.until) < self.window.blocks - LEVEL_REACH
+        # The screen sees no products, and only the window's end. Tonight's graph proposes the others.
+        missed = self.window.block_at(self.baseline.until) < self.window.blocks // 2 + 2 * BLOCKS
         for each, out, watches in zip(examinations, barred, found, strict=True):
             effects = self.tonight[each.target.name].effects if each.target.name in self.tonight else {}
             watches += [
@@ -129,43 +124,34 @@ class Sweep:
             ]
         return found
 
-    def tested(self, examination: Examination, candidates: Sequence[Watch]) -> Outcome:
-        target, recoveries = changes.followed(examination, examination.updated())
-        findings: list[tuple[Examination, list[Finding]]] = []
-        if not recoveries:
-            findings.append(
-                (examination, changes.with_lags(examination, examination.findings(), self.baseline.max_lag))
-            )
-        if candidates and not recoveries and examination.is_intact:
+    def findings(
+        self, examination: Examination, candidates: Sequence[Watch] = ()
+    ) -> tuple[Examination, list[Finding]]:
+        """With the candidates that look like new causes in the examination, and none of the others."""
+        if candidates and examination.is_intact:
             wider = self._probing(examination, candidates)
             tests = [wider.links[watch.cause] for watch in candidates if watch.cause in wider.links]
-            findings.append(
-                (
-                    wider,
-                    [
-                        each
-                        for test in tests
-                        for each in test.findings(has_gain=False)
-                        if each.measure == "strength"
-                    ],
-                )
-            )
-        extremes = dict.fromkeys(self.thresholds.scores, 0.0)
-        for source, every in findings:
-            found = [
-                each
-                for each in every
-                if each.measure != "strength"
-                or not is_scheduled(
-                    source, source.target.watches[each.cause], each.onset, self.baseline.max_lag
-                )
+            arrivals = [
+                each for test in tests if (each := test.arrival()) and self._around.confirms(wider, each)
             ]
-            for each in found:
-                extremes[TESTS[each.measure]] = max(extremes[TESTS[each.measure]], each.score)
-            for each in changes.proven(source, found):
-                if each.cause not in target.watches:
-                    target, examination = target.with_watch(source.target.watches[each.cause]), source
-                target = changes.opened(source, target, each, self.baseline.max_lag)
+            # A new cause that is left out would pass for a change in the slopes of those that it moves with.
+            if likely := [wider.target.watches[each.cause] for each in arrivals if each.score > PLAIN]:
+                examination = self._probing(examination, likely)
+        found = with_lags(examination, examination.findings(), self.baseline.max_lag)
+        return examination, [each for each in found if self._around.confirms(examination, each)]
+
+    def tested(self, examination: Examination, candidates: Sequence[Watch]) -> Outcome:
+        target, recoveries = changes.followed(examination, examination.updated())
+        source, findings = (examination, []) if recoveries else self.findings(examination, candidates)
+        extremes = dict.fromkeys(self.thresholds.scores, 0.0)
+        for each in findings:
+            # An alert may be a real change, so it counts as no more than the score that it passed.
+            test = TESTS[each.measure]
+            extremes[test] = max(extremes[test], min(each.score, self.thresholds.scores[test]))
+        for each in changes.proven(source, findings):
+            if each.cause not in target.watches:
+                target, examination = target.with_watch(source.target.watches[each.cause]), source
+            target = changes.opened(source, target, each, self.baseline.max_lag)
         return Outcome(
             target, observe(examination, target), recoveries, extremes, revised=examination.is_revised
         )
@@ -180,60 +166,10 @@ def examine_targets(sweep: Sweep, names: Sequence[str]) -> list[Outcome]:
     baseline, outcomes = sweep.baseline, []
     for key, mechanisms in baseline.mechanisms.items():
         own = [name for name in names if baseline.targets[name].fitted == key]
-        for batch in (own[at : at + _TOGETHER] for at in range(0, len(own), _TOGETHER)):
+        for batch in (own[at : at + TOGETHER] for at in range(0, len(own), TOGETHER)):
             levelled = sweep.levelled(key, mechanisms.transform, [mechanisms[name] for name in batch])
             examinations = [
                 sweep.examination(baseline.targets[name], mechanisms[name], levelled) for name in batch
             ]
             outcomes += map(sweep.tested, examinations, sweep.candidates(examinations))
     return outcomes
-
-
-def fit_targets(sweep: Sweep, names: Sequence[str]) -> list[Outcome]:
-    """Give these targets mechanisms and a history from tonight's window. It raises no alert."""
-    window, outcomes = sweep.window, []
-    for batch in (names[at : at + _TOGETHER] for at in range(0, len(names), _TOGETHER)):
-        mechanisms = [_mechanism(sweep, sweep.baseline.targets[name]) for name in batch]
-        levelled = sweep.levelled(window.end, window.prepared.transform, mechanisms)
-        for mechanism in mechanisms:
-            old = sweep.baseline.targets[mechanism.target]
-            watches = {cause: _refitted(watch, mechanism) for cause, watch in old.watches.items()}
-            target = Target(old.name, watches, max(old.since, int(window.edges[0])), window.end)
-            examination = sweep.examination(target, mechanism, levelled)
-            is_new = not any(len(watch.history) for watch in old.watches.values())
-            # What changed before there was a baseline is no news, now or on the next night.
-            if is_new and (found := changes.proven(examination, examination.findings())):
-                since = int(window.edges[max(each.onset for each in found)])
-                examination = replace(examination, target=replace(target, since=since))
-            target = changes.anchored(examination, examination.updated())
-            outcomes.append(Outcome(target, observe(examination, target), mechanism=mechanism))
-    return outcomes
-
-
-def _mechanism(sweep: Sweep, target: Target) -> Mechanism:
-    """Tonight's graph's, if that has the same causes."""
-    causes = {
-        watch.cause: watch.lag
-        for watch in target.links
-        if watch.cause in sweep.window.live and not watch.change
-    }
-    found, rescaled = sweep.tonight.get(target.name), {each.series for each in sweep.baseline.rescalings}
-    if (
-        found
-        and {cause: found.effects[cause].lag for cause in found.causes} == causes
-        and rescaled.isdisjoint(found.inputs)
-    ):
-        return found
-    fitted = fit_mechanism(
-        sweep.window.prepared, target.name, causes, sweep.baseline.max_lag, sweep.tonight.factors
-    )
-    return replace(
-        fitted, undirected=frozenset(cause for cause in causes if target.watches[cause].role == "pair")
-    )
-
-
-def _refitted(watch: Watch, mechanism: Mechanism) -> Watch:
-    if watch.role == "level" or not (effect := mechanism.effects.get(watch.cause)):
-        return watch
-    figures = {"sign": effect.sign, "strength": effect.strength} if np.isnan(watch.strength) else {}
-    return replace(watch, slope=effect.slope, gain=np.nan, shift=0, **figures)  # type: ignore[arg-type]

@@ -39,7 +39,7 @@ def observe(examination: Examination, target: Target) -> Observation:
                 continue
             points["strength"], points["slope"], points["level"] = np.nan, np.nan, periods["level"]
             figures = (0, np.nan, np.nan, periods["rows"][-1:].sum(), np.nan, np.nan)
-            note = "" if examination.level else "one of its causes has no data"
+            note = "" if examination.level else "one of its causes is gone or has no data"
         else:
             onset = examination.window.block_at(watch.change.onset) if watch.change else np.inf
             lately = examination.links[watch.cause].spans[

@@ -18,7 +18,7 @@ FEWEST_PERIODS = 2
 # A link's change must have lasted this many blocks: 18 hours, which outlasts a working day's incident.
 LASTING = 6
 # A step of level shows within two nights or never, so its onset is sought this far before the last night.
-LEVEL_REACH = 3 * BLOCKS
+LEVEL_REACH = BLOCKS + 2
 # A series takes part with values in this share of its last two periods: what three blocks would hold.
 LIVE_SHARE = 0.2
 # Periods and nights that are remembered: eight weeks, so that each weekday is there eight times.
@@ -28,6 +28,11 @@ MEMORY = 56
 SMOOTHING = 17
 # The variance of a slope between two white series grows by this under that filter: 1 + 2 sum(rho_k ** 2).
 FILTER_VARIANCE = 1.08
+# Whether two series move together at all is read at this width, where real pairs were steadiest of 1 to 17.
+WIGGLE = 5
+# Each series is also held against this many that it moves with, at this correlation or more: five standard
+# errors of a day, so that a day can show its loss.
+COMPANIONS, RELATED = 2, 0.35
 # A row counts less beyond this many mean deviations: 2.8 standard deviations of a normal.
 OUTLYING = 3.5
 # A block counts as at most this many usual blocks, so that one burst cannot outweigh a period.
@@ -47,20 +52,29 @@ THIRD = 1 / 3
 PLAIN = 3.0
 # Earlier periods count in a spread up to this many robust spreads, so that one incident blinds no test.
 WINSOR = 4.0
+# Swings of real slopes have tails like a Student's t with about this many degrees of freedom.
+TAILS = 6
 # The screen for new causes reads at most these rows, where a strength of 0.2 has a score of 6.
 SCREEN_ROWS = 1000
 
-# A cause whose level has moved by a factor k may bend a slope by k to this power: a queue's wait at 2/3 load.
-BENDING = 2.0
+# Blocks are alike within this many spreads of a series, cycles included, which is a tenth of daily traffic.
+# A series has moved when it is twice as far from where it stood at that time of day.
+ALIKE, MOVED = 0.3, 0.6
+# Two series whose levels correlate by this much, which is two thirds of their variance, carry the same load.
+SAME_LOAD = 0.8
+# A level that is this share past all its earlier days has moved. A record by less is chance.
+LEAST_MOVE = 0.1
 # A jump of a series' whole scale by less than this is left to the tests of change.
 LEAST_JUMP = 1.5
 # Factors between common units: bits, decimal prefixes, minutes, hours, days and binary prefixes.
 UNIT_FACTORS = (8, 10, 60, 100, 1e3, 3600, 8e3, 86400, 1e6, 1e9)
+# From this factor on, a jump is one of units even if related series jump too: no load grows so overnight.
+SURE_FACTOR = 60
 # Levels of real series differ by up to this share from one day to the next, so a factor is no surer.
 FACTOR_ERROR = 0.2
 
 # Each test's share of `false_alert_rate`. A tenth is kept back, because the spreads are estimates.
-SHARES = {"presence": 0.2, "slope": 0.2, "level": 0.2, "arrival": 0.3}
+SHARES = {"presence": 0.4, "slope": 0.2, "level": 0.1, "arrival": 0.2}
 # Scanning the onsets comes to about this many independent looks a night, measured on white noise.
 LOOKS = 3
 # Earlier nights' extremes are read at this upper share, which a few weeks of nights can show.
@@ -72,8 +86,8 @@ class Thresholds:
     scores: Mapping[str, float]
     """For each test, the score that an unchanged system passes on no more than its share of nights."""
     min_change: float
-    swing: float = 0.0
-    """The variance by which this system's links swing in strength. A new link is taken to swing as much."""
+    dispersions: Mapping[str, float]
+    """For each measure, how much this system's links swing, as a multiple of their sampling variance."""
 
     @classmethod
     def calibrated(
@@ -81,16 +95,17 @@ class Thresholds:
         settings: DriftSettings,
         counts: Mapping[str, int],
         extremes: Mapping[str, Sequence[float]],
-        swing: float,
+        dispersions: Mapping[str, float],
     ) -> Self:
         """Bonferroni's bound for `counts` tests, widened by as much as earlier nights' extremes were."""
         scores = {}
         for test, share in SHARES.items():
-            looks = LOOKS * max(counts[test], 1) * (1 if test == "presence" else 2)
+            # A link must lose half of itself to count as lost, which leaves one look and one tail.
+            looks = max(counts[test], 1) * (1 if test == "presence" else 2 * LOOKS)
             nights = [*extremes.get(test, ()), *[0.0] * round(1 / CALIBRATED_AT)]
             inflation = np.quantile(nights, 1 - CALIBRATED_AT) / -ndtri(CALIBRATED_AT / looks)
             scores[test] = float(-ndtri(settings.false_alert_rate * share / looks) * max(inflation, 1))
-        return cls(scores, settings.min_change, swing)
+        return cls(scores, settings.min_change, dispersions)
 
     @property
     def least_strength(self) -> float:
@@ -99,8 +114,8 @@ class Thresholds:
 
     @property
     def least_slope(self) -> float:
-        """As a share of the slope: a quarter by default, so that a cut of 40% passes when measured."""
-        return self.min_change * 5 / 3
+        """As a share of the slope: 30% by default, so that a cut of 40% passes when measured."""
+        return self.min_change * 2
 
     @property
     def least_level(self) -> float:

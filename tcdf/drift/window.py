@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from tcdf.drift.clock import ticks
-from tcdf.drift.thresholds import BLOCKS, LIVE_SHARE, PERIOD_ROWS, PLAIN, SMOOTHING
+from tcdf.drift.thresholds import BLOCKS, LASTING, LIVE_SHARE, PERIOD_ROWS, PLAIN, SMOOTHING, THIRD
 from tcdf.panel import Panel
 from tcdf.preprocessing.arrays import Array, Flags, Places
 from tcdf.preprocessing.gaps import bridged, interpolated, winsorised
@@ -41,6 +41,14 @@ def period_for(panel: Panel) -> int:
     return max(least, length // (14 if panel.step is None else 8) // (BLOCKS * step) * BLOCKS * step)
 
 
+def is_stuck(panel: Panel, lately: Flags) -> Flags:
+    """(series,): those that change in nearly every step, and have lately not changed at all."""
+    recent = panel.values[:, lately]
+    stuck = (np.fmax.reduce(recent, 1) == np.fmin.reduce(recent, 1)) & ((~np.isnan(recent)).mean(1) > 0.5)
+    stuck[stuck] = (np.diff(panel.values[stuck][:, : panel.rows // 2]) != 0).mean(1) > 1 - THIRD / 2
+    return stuck
+
+
 @dataclass(frozen=True, eq=False)
 class Window:
     prepared: Prepared
@@ -55,6 +63,7 @@ class Window:
     def of(cls, prepared: Prepared, anchor: int, period: int, muted: Sequence[tuple[int, int]] = ()) -> Self:
         times = ticks(prepared.panel.times)
         recent = prepared.seen[:, times > times.max() - 2 * period].mean(1) > LIVE_SHARE
+        recent &= ~is_stuck(prepared.panel, times > times.max() - period * (LASTING - 2) // BLOCKS)
         live = frozenset(name for name, kept in zip(prepared.names, recent, strict=True) if kept)
         if np.any(left_out := sum((times >= start) & (times < end) for start, end in muted)):
             values = np.where(left_out, np.nan, prepared.panel.values)
@@ -160,8 +169,8 @@ class Levelled:
     """What was taken out, in spreads."""
 
 
-def high_passed(values: NDArray[Any], usable: Flags) -> NDArray[Any]:
+def high_passed(values: NDArray[Any], usable: Flags, width: int = SMOOTHING) -> NDArray[Any]:
     """(..., rows) values less their moving mean over the usable rows, and 0 in the others."""
     kept = np.where(usable, values, 0)
-    share = uniform_filter1d(usable.astype(values.dtype), SMOOTHING)
-    return (kept - uniform_filter1d(kept, SMOOTHING) / np.maximum(share, 0.5 / SMOOTHING)) * usable
+    share = uniform_filter1d(usable.astype(values.dtype), width)
+    return (kept - uniform_filter1d(kept, width) / np.maximum(share, 0.5 / width)) * usable

@@ -47,8 +47,8 @@ def edge_records(drift: Drift, graph: Graph, files: Mapping[str, bytes]) -> list
         edges.setdefault((alert.cause, alert.effect), alone)["alert"] = _alert(alert)
     for row in _records(drift.links):
         # A pair of series that drift follows in case an edge appears is no edge until one does.
-        if row["role"] != "absent" or (row["cause"], row["effect"]) in edges:
-            edge(row, directed=row["role"] != "pair").setdefault("watch", row)
+        if row["role"] not in ("absent", "related") or (row["cause"], row["effect"]) in edges:
+            edge(row, directed=row["role"] not in ("pair", "related")).setdefault("watch", row)
     for row in _records(graph.pairs.rename(columns={"first": "cause", "second": "effect"})):
         edge(row, directed=False)["pair"] = row
     for row in _tuned(files):

@@ -63,6 +63,7 @@ def from_then(value, before=1.0):
         (changed(lag=0), "lag", "ab", (2, 0)),
         ([*LINKS, NEW], "appeared", "be", (None, 3)),
         ([*LINKS, replace(NEW, lag=0, weight=0.9)], "appeared", "be", (None, 0)),
+        ([*LINKS, replace(NEW, shape="u")], "appeared", "be", (None, 3)),
         (changed(CURVED, weight=0), "vanished", "ab", (2, None)),
         (changed(SAME_STEP, weight=0), "vanished", "ab", (0, None)),
     ],
@@ -80,8 +81,8 @@ def test_a_change_is_named_once_with_its_lags_and_onset(links, kind, ends, lags)
 @pytest.mark.parametrize("factor", [3, 0.6])
 def test_a_cost_is_told_in_its_units_with_what_it_costs_downstream(factor):
     frame = service(cost=from_then(0.1 * factor, 0.1))
-    results = replayed(frame, [0, 2, 4])
-    assert (told(results), notices(results)) == ([(2, "strength", "requests", "cpu")], [])
+    results = replayed(frame, [0, 3, 4])
+    assert (told(results), notices(results)) == ([(3, "strength", "requests", "cpu")], [])
     (alert,), (incident,) = results[4].open, results[4].incidents
     assert (alert.before.slope, alert.after.slope) == pytest.approx((0.1, 0.1 * factor), rel=0.15)
     assert alert.sentence.startswith("Each unit of requests now adds 0.")
@@ -169,6 +170,42 @@ def test_a_change_within_the_first_window_is_no_news():
     assert told(replayed(metrics(changed(weight=-0.6), nights=6), [3, 4, 5, 6])) == []
 
 
+def test_a_copy_that_parts_from_its_original_is_named():
+    frame = metrics()
+    frame["copy"] = np.where(ROW < (WINDOW + 1) * DAY, 2 * frame["e"], 2 * frame["e"].shift(DAY * 3))
+    ((number, kind, *ends),) = told(replayed(frame))
+    assert (number <= 3, kind, set(ends)) == (True, "vanished", {"copy", "e"})
+
+
+def test_a_series_that_replays_its_past_is_named_among_near_copies():
+    random = np.random.default_rng(0)
+    load = CYCLE * random.lognormal(0, 0.1 * np.repeat(random.lognormal(0, 0.3, WINDOW + 4), DAY))
+    frame = dated(**{name: load + random.normal(0, 0.05, len(ROW)) for name in "uvwxyz"})
+    for name in "uwz":
+        results = replayed(
+            frame.assign(**{name: frame[name].mask(AFTER, frame[name].shift(7 * DAY))}), [0, 3]
+        )
+        assert [incident.origin for incident in results[3].incidents] == [name]
+
+
+def test_a_queue_that_lengthens_with_the_load_is_no_news():
+    noisy_nights = 0
+    for seed in range(4):
+        frame, noise = (
+            service(seed, traffic=from_then(1.7)),
+            np.random.default_rng(seed).lognormal(0, 0.1, len(ROW)),
+        )
+        queue = noise / (1 - (frame["cpu"] / 32).clip(upper=0.95))
+        noisy_nights += len(told(replayed(frame.assign(queue=queue), [0, 2, 3, 4])))
+    assert noisy_nights <= 1
+
+
+def test_a_stuck_series_is_a_notice_and_loses_no_edge():
+    frame = metrics()
+    results = replayed(frame.assign(b=frame["b"].mask(AFTER, frame["b"].median())), [0, 2, 4])
+    assert (told(results), notices(results)) == ([], [("untested", "b")])
+
+
 def test_two_changes_to_one_mechanism_are_both_named():
     links = [*LINKS[:2], *(replace(link, rows=(0, CHANGE)) for link in LINKS[2:])]
     assert sorted(told(replayed(metrics(links), [0, 3]))) == [
@@ -177,12 +214,8 @@ def test_two_changes_to_one_mechanism_are_both_named():
     ]
 
 
-@pytest.mark.parametrize(
-    ("link", "number"), [(replace(NEW, shape="u", weight=1), 4), (NEW, 5)], ids=["curved", "old"]
-)
-def test_discovery_brings_up_arrivals_that_the_screen_cannot_see(link, number):
-    results = replayed(metrics([*LINKS, link], nights=number), [0, number])
-    assert told(results) == [(number, "appeared", "b", "e")]
+def test_a_link_that_appeared_while_nights_were_missed_is_named():
+    assert told(replayed(metrics([*LINKS, NEW], nights=5), [0, 5])) == [(5, "appeared", "b", "e")]
 
 
 def test_a_forbidden_edge_never_appears():

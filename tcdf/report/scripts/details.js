@@ -28,7 +28,7 @@ function story(edge) {
 
 // A column for each stretch of time. A changed edge has two only, since the window mixes them.
 function figuresTable({ alert, window, baseline, watch, pair }) {
-  const then = baseline ?? (watch?.role === "pair" && { lag: watch.lag, strength: watch.baseline, slope: watch.baseline_slope });
+  const then = baseline ?? (["pair", "related"].includes(watch?.role) && { lag: watch.lag, strength: watch.baseline, slope: watch.baseline_slope });
   const lately = then && watch?.watched && { strength: watch.strength, slope: watch.slope };
   const stretches = alert ? { before: alert.before, since: alert.after } : { baseline: then, "this window": window ?? pair, lately };
   const columns = Object.entries(stretches).filter(([, figures]) => figures);
