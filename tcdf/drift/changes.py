@@ -130,7 +130,7 @@ def _kind(examination: Examination, watch: Watch, finding: Finding, max_lag: int
     is_plain = abs(finding.now) > (PLAIN + 1) * measured(test.spans[finding.onset], finding.measure)[1]
     if share < -THIRD and is_plain:
         return "sign", after
-    if share < THIRD or not is_plain:
+    if share < THIRD or not is_plain or finding.measure == "correlation":
         return "vanished", replace(after, lag=None, slope=0.0 if after.slope is not None else None)
     return "strength", after
 

@@ -180,6 +180,10 @@ class LinkTest:
             return None
         onset, usual = found
         now, error = measured(self.spans[onset], measure)
+        if measure == "reverse" and not _differs(
+            measured(self.spans[onset], "gain")[0] / self.median("gain"), least
+        ):
+            return None
         # Noise in a cause dilutes its slope by the square of its growth, and by no more than the share of
         # variance that the link leaves unexplained (Frisch's bounds).
         (growth,) = self._growth(onset, "cause_unique" if measure == "gain" else "effect_unique")

@@ -119,11 +119,9 @@ class LevelTest:
         left = (self.levels.residual - change.usual) / (change.changed - change.usual)
         if not abs(median(left[-BLOCKS:])) < THIRD:
             return None
-        nearer = np.nan_to_num(0.5 - left.clip(0, 1))[::-1].cumsum()[::-1]
-        onset = int(nearer.argmax())
-        return (
-            onset if onset <= len(left) - LASTING and self.levels.window.edges[onset] > change.onset else None
-        )
+        first = self.levels.window.block_at(change.onset) + 1
+        onset = first + int(np.nan_to_num(0.5 - left.clip(0, 1))[::-1].cumsum()[::-1][first:].argmax())
+        return onset if onset <= len(left) - LASTING else None
 
 
 def _trend(levels: Array) -> float:

@@ -102,6 +102,12 @@ def test_a_level_is_told_at_its_origin_alone():
     assert "above what its causes predict" in alert.sentence
 
 
+def test_a_level_that_returns_recovers_and_is_no_second_alert():
+    results = replayed(service(delay=8 * during((WINDOW + 1) * DAY, 24)))
+    assert told(results) == [(2, "level", "api", "api")]
+    assert [alert.recovered for alert in results[3].reverted] == [results[2].as_of]
+
+
 def test_a_cut_product_names_both_causes_in_one_incident():
     a, b, noise = np.random.default_rng(0).normal(size=(3, len(ROW)))
     results = replayed(dated(a=a, b=b, d=np.roll(a * b, 2) * ~AFTER + noise), [0, 3])
