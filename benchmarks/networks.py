@@ -76,7 +76,7 @@ def edges_of(table):
 
 def both_ways(case):
     started = time.process_time()
-    with patch.object(network_stage, "find_leftover", lambda *_: None):
+    with patch.object(network_stage, "find_leftovers", lambda *_: {}):
         without = tcdf.discover(case.data, **case.call)
     between = time.process_time()
     graph = tcdf.discover(case.data, **case.call)

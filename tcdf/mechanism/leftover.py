@@ -1,11 +1,6 @@
-"""The cheap test for structure that a closed form has left: products of series that predict its residual.
-
-Causes that act only together have no effect on their own. But each moves the residual's size, and with
-all but one of them multiplied in, the residual correlates with the last.
-"""
+"""The cheap test for structure that a closed form has left: products of series that predict its residual."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,25 +8,23 @@ import numpy as np
 
 from tcdf.mechanism import network_thresholds as limits
 from tcdf.mechanism.fitting import weighted_design
+from tcdf.mechanism.idle_causes import Channel, ResidualScreen, pools
 from tcdf.mechanism.least_squares import partialled, weighted
 from tcdf.mechanism.mechanism import Inputs, Mechanism
-from tcdf.mechanism.screening import lagged_scores, led
 from tcdf.mechanism.signals import Signals
 from tcdf.mechanism.terms import lagged
 from tcdf.preprocessing.arrays import Array, Flags, Floats, Places, unit
 from tcdf.preprocessing.transform import Prepared
 
 
-class Channel(NamedTuple):
-    source: int
-    """A place among the prepared series."""
-    lag: int
+class _Left(NamedTuple):
+    """What one closed form leaves, on the rows that are not held out."""
 
-
-class Leftover(NamedTuple):
-    channels: tuple[Channel, ...]
-    share: float
-    """Of the residual's variance, that their products explain."""
+    mechanism: Mechanism
+    screen: ResidualScreen
+    columns: Array
+    scale: Array
+    blocks: Places
 
 
 def blocks_of(scale: Array) -> Places:
@@ -45,10 +38,33 @@ def held_out(blocks: Places) -> Flags:
     return (blocks >= 0) & (blocks % 4 == 3)
 
 
-def find_leftover(
-    mechanism: Mechanism, prepared: Prepared, signals: Signals, allowed: Flags, max_lag: int
-) -> Leftover | None:
-    """What a network should read, if one is worth training. `allowed` marks the series that may be causes."""
+def worth(finds_a_cause: bool) -> float:
+    return limits.WORTH_A_CAUSE if finds_a_cause else limits.WORTH_A_FIT
+
+
+def find_leftovers(
+    mechanisms: Sequence[Mechanism],
+    prepared: Prepared,
+    signals: Signals,
+    allowed: Sequence[Flags],
+    max_lag: int,
+) -> dict[str, tuple[Channel, ...]]:
+    """For each target that is worth a network, what that should read.
+
+    `allowed` marks, for each mechanism, the series that may be causes.
+    """
+    lefts, others = [], []
+    for mechanism, own in zip(mechanisms, allowed, strict=True):
+        if left := _left(mechanism, prepared, signals, max_lag):
+            lefts.append(left)
+            others.append(own & (np.arange(len(own)) != left.screen.target))
+    tried = zip(lefts, pools([left.screen for left in lefts], others), strict=True)
+    return {
+        left.mechanism.target: found for left, pool in tried if (found := _channels(left, prepared, pool))
+    }
+
+
+def _left(mechanism: Mechanism, prepared: Prepared, signals: Signals, max_lag: int) -> _Left | None:
     columns, target, scale = weighted_design(mechanism, prepared)
     if np.count_nonzero(scale) < limits.FEWEST_ROWS:
         return None
@@ -57,97 +73,32 @@ def find_leftover(
     left = weighted(target - mechanism.coefficients @ columns, scale)
     spread = np.sqrt(left @ left / np.count_nonzero(scale)) + 1e-12
     residual = (left / spread).clip(-limits.CLIP, limits.CLIP).astype(np.float32)
-
     effects = [(cause, mechanism.effects[cause]) for cause in mechanism.causes if cause in mechanism.effects]
-    effects.sort(key=lambda each: -each[1].strength)
+    effects = sorted(effects, key=lambda each: -each[1].strength)[: limits.CANDIDATES_OF_A_KIND + 1]
     known = [Channel(prepared.place(cause), effect.lag) for cause, effect in effects]
-    own, causes = prepared.place(mechanism.target), {channel.source for channel in known}
-    probe = _Probe(signals, own, residual, scale > 0, max_lag)
-    known = known[: limits.CANDIDATES_OF_A_KIND + 1]
-    # A known cause may gate another at a lag other than its own.
-    pool = np.flatnonzero(allowed & (np.arange(len(allowed)) != own))
-    candidates = list(dict.fromkeys([Channel(own, 1), *known, *probe.candidates(known, pool)]))
-    values = np.array([probe.column(each) for each in candidates])
+    screen = ResidualScreen(signals, prepared.place(mechanism.target), known, residual, scale > 0, max_lag)
+    return _Left(mechanism, screen, columns, scale, blocks)
+
+
+def _channels(left: _Left, prepared: Prepared, pool: Places) -> tuple[Channel, ...]:
+    mechanism, screen, *_ = left
+    candidates = list(dict.fromkeys([Channel(screen.target, 1), *screen.known, *screen.candidates(pool)]))
+    values = np.array([screen.column(each) for each in candidates])
     # A curve of the level does not show in the anomalies, so known causes are read as the mechanism does.
-    standard = mechanism.form.standard(*Inputs.of(prepared, mechanism.inputs)[:2]).clip(
-        -limits.CLIP, limits.CLIP
+    standard = mechanism.form.standard(*Inputs.of(prepared, mechanism.inputs)[:2])
+    for out, (source, lag) in zip(values[1:], screen.known, strict=False):
+        series = standard[mechanism.inputs.index(prepared.names[source])]
+        out[:] = lagged(series, lag, prepared.panel.age).clip(-limits.CLIP, limits.CLIP)
+    products = _products(
+        screen.residual, values, len(screen.known) + 1, left.columns, left.scale, left.blocks
     )
-    for out, each in zip(values[1:], known, strict=False):
-        out[:] = lagged(standard[mechanism.inputs.index(prepared.names[each.source])], each.lag, signals.age)
-    products = _products(residual, values, len(known) + 1, columns, scale, blocks)
 
     # A network does not read the target's past. Those products only keep others from standing in for it.
     joint = [(members, share) for members, share in products if 0 not in members]
     channels = tuple(dict.fromkeys(candidates[at] for members, _ in joint for at in members))
     channels, share = channels[: limits.MOST_CHANNELS], sum(share for _, share in joint)
-    finds_a_cause = any(channel.source not in causes for channel in channels)
-    return Leftover(channels, share) if share >= worth(finds_a_cause) else None
-
-
-def worth(finds_a_cause: bool) -> float:
-    return limits.WORTH_A_CAUSE if finds_a_cause else limits.WORTH_A_FIT
-
-
-@dataclass(frozen=True, eq=False)
-class _Probe:
-    """The residual, alone and times some series, against every series at every lag."""
-
-    signals: Signals
-    target: int
-    residual: Floats
-    rows: Flags
-    max_lag: int
-
-    def column(self, channel: Channel) -> Floats:
-        values = self.signals.values[channel.source].clip(-limits.CLIP, limits.CLIP)
-        return lagged(values, channel.lag, self.signals.age)
-
-    def candidates(self, known: list[Channel], allowed: Places) -> list[Channel]:
-        """Series with no effect on their own that move the residual's size, and the partners of products."""
-        size, count = self._centred(np.abs(self.residual)), limits.CANDIDATES_OF_A_KIND
-        gated = [self.residual * self.column(each) for each in known[:count]]
-        pool = self._pool(allowed, size, gated)
-        values, innovations, sizes = self.signals.views[:, pool]
-        # By the residual's sign, since a product's heavy tails correlate with its factors by chance.
-        alone, by_level = self._scores([np.sign(self.residual), size], values)
-        bar = max(limits.OWN_EFFECT * np.sqrt(self.rows.sum()), limits.CLEAR_AMONG_KNOWN)
-        # An effect that answers only the target's peaks misses the sign, and shows in the innovations.
-        moving = self._scores([self.signals.innovations[self.target]], innovations)[0, 0] >= bar
-        idle = (alone.max(0) < bar) & (~moving | np.isin(pool, [each.source for each in known]))
-        if not idle.any():
-            return []
-        sizing = _best(np.maximum(by_level, self._scores([size], sizes)[0]) * idle, pool, count)
-        leaders = [*known[: count - 1], *sizing]
-        gated += [self.residual * self.column(each) for each in sizing]
-        gated += [
-            self.residual * self.column(one) * self.column(two) for one, two in combinations(leaders, 2)
-        ]
-        partners = _best(self._scores(gated, values).max(0) * idle, pool, count)
-        return list(dict.fromkeys([*partners, *sizing]))
-
-    def _pool(self, places: Places, size: Floats, gated: list[Floats]) -> Places:
-        """One product for all lags at once: each probe is summed over the steps that follow a row."""
-        if len(places) <= limits.POOL:
-            return places
-        summed = unit(led(self._centred(np.array([size, *gated])), self.max_lag, self.signals.age).sum(1))
-        values, _, sizes = self.signals.views
-        scores = np.abs(np.hstack([values @ summed.T, sizes @ summed[:1].T])).max(1)[places]
-        return np.sort(places[np.argsort(-scores, kind="stable")[: limits.POOL]])
-
-    def _centred(self, probes: Floats) -> Floats:
-        return (probes - probes.mean(-1, keepdims=True, where=self.rows)) * self.rows
-
-    def _scores(self, probes: Sequence[Floats], signals: Floats) -> Floats:
-        """(probes, lags, signals): |z|, were the rows independent."""
-        centred = self._centred(np.array(probes))
-        centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9
-        return np.abs(lagged_scores(led(centred, self.max_lag, self.signals.age), signals))
-
-
-def _best(scores: Floats, pool: Places, count: int) -> list[Channel]:
-    """The series with the largest of the (lags, pool) scores, each at its best lag."""
-    order = np.argsort(-scores.max(0), kind="stable")[:count]
-    return [Channel(int(pool[at]), int(scores[:, at].argmax())) for at in order if scores[:, at].any()]
+    finds_a_cause = any(prepared.names[each.source] not in mechanism.causes for each in channels)
+    return channels if share >= worth(finds_a_cause) else ()
 
 
 def _products(

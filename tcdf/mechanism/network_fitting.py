@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_limits
 from tcdf.mechanism import network_thresholds as limits
 from tcdf.mechanism.equation import NOISE
 from tcdf.mechanism.fitting import refit, weighted_design
+from tcdf.mechanism.idle_causes import Channel
 from tcdf.mechanism.least_squares import regress, ridged, weighted
-from tcdf.mechanism.leftover import Channel, blocks_of, held_out
+from tcdf.mechanism.leftover import blocks_of, held_out
 from tcdf.mechanism.mechanism import Inputs, Mechanism
 from tcdf.mechanism.network_term import TAPS, MixingNetwork, NetworkTerm, windows_of
 from tcdf.mechanism.terms import design

@@ -13,7 +13,7 @@ from tcdf.tcti.system import ForecastSystem, upstream
 
 def beyond_the_data(system: ForecastSystem, future: Future) -> dict[str, Flags]:
     """For each series that is planned outside its fitted range: the (rows,) from that step on."""
-    prepared, _, ahead = future
+    prepared, ahead = future.prepared, future.ahead
     found, rows = {}, np.arange(len(ahead))
     for name, forecaster in system.forecasters.items():
         values, (low, high) = prepared.panel.values[prepared.place(name)], forecaster.extremes
@@ -26,7 +26,7 @@ def reasons(
     system: ForecastSystem, future: Future, target: str, rows: Rows, beyond: dict[str, Flags]
 ) -> NDArray[np.object_]:
     """For every row, why it is deferred, or an empty string. `rows` are those forecast one step ahead."""
-    prepared, _, ahead = future
+    prepared, ahead = future.prepared, future.ahead
     forecaster, max_lag = system.forecasters[target], system.setup.max_lag
     names, slices, places = forecaster.inputs, forecaster.slices, system.places(forecaster)
     summaries = summarise(prepared.filled[places], rows, max_lag)

@@ -12,9 +12,8 @@ from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError, suggestion
 from tcdf.lake.options import ReadOptions
 from tcdf.panel import Panel
-from tcdf.tcti import deferral
-from tcdf.tcti.forecaster import LEVELS
-from tcdf.tcti.future import Future, following, lay_out
+from tcdf.tcti.forecast_table import forecast_table
+from tcdf.tcti.future import following, lay_out
 from tcdf.tcti.planned import Planned, checked, reach
 from tcdf.tcti.system import ForecastSystem
 from tcdf.tcti.thresholds import MOST_STEPS
@@ -92,39 +91,7 @@ def forecast(
         steps = min(reach(plans, _coming(given, plans)), MOST_STEPS) if plans else 1
     future = lay_out(tuned, given, steps, plans)
     system = ForecastSystem(tuned.forecasters, names, tuned.transform.names, tuned.setup, device)
-    return _table(system, future, names, np.array([1 - coverage, 1 + coverage]) / 2, bool(plans))
-
-
-def _table(
-    system: ForecastSystem, future: Future, names: list[str], tails: Any, planned: bool
-) -> pd.DataFrame:
-    prepared, index, ahead = future
-    values, max_lag, steps = prepared.filled, system.setup.max_lag, int(ahead.max())
-    rows = np.flatnonzero((prepared.panel.age >= max_lag) & (ahead <= 1))
-    means, starts = system.one_step(values, rows), rows[ahead[rows] == 1]
-    # The first step's interval is the measured one, unless a plan takes some of the doubt away.
-    skipped = 0 if planned else 1
-    paths = {
-        row: system.paths(values[:, row - max_lag : row + steps], prepared.seen[:, row : row + steps], tails)
-        for row in (starts if steps > skipped else ())
-    }
-    beyond = deferral.beyond_the_data(system, future)
-    tables = []
-    for name in names:
-        forecaster, place = system.forecasters[name], prepared.place(name)
-        anomalies = np.full((3, len(ahead)), np.nan)
-        anomalies[:, rows] = means[place] + np.r_[0, np.interp(tails, LEVELS, forecaster.errors)][:, None]
-        for row, path in paths.items():
-            anomalies[:, row + skipped : row + steps] = path[place, :, skipped:]
-        known = prepared.seen[place] & ((ahead > 0) | (name in system.setup.events))
-        actual = prepared.panel.values[place]
-        middle, low, high = np.where(known, actual, prepared.in_units(anomalies, [place] * 3))
-        reasons = deferral.reasons(system, future, name, rows, beyond)
-        reasons[known] = ""
-        columns = {"series": name, "ahead": ahead.clip(1), "forecast": middle, "low": low, "high": high}
-        columns |= {"actual": np.where(ahead, np.nan, actual), "deferred": reasons != "", "reason": reasons}
-        tables.append(pd.DataFrame(columns, index))
-    return pd.concat(tables).reset_index()
+    return forecast_table(system, future, names, np.array([1 - coverage, 1 + coverage]) / 2, bool(plans))
 
 
 def _coming(panel: Panel, plans: Mapping[str, Any]) -> pd.Index:

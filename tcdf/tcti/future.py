@@ -9,6 +9,7 @@ import pandas as pd
 from tcdf.discovery.knowledge import with_events
 from tcdf.errors import InputError
 from tcdf.panel import Panel
+from tcdf.preprocessing.arrays import Array
 from tcdf.preprocessing.transform import Prepared
 from tcdf.tcti.planned import Plans, planned_values
 from tcdf.tcti.splits import Rows
@@ -23,6 +24,8 @@ class Future(NamedTuple):
     """The rows' times as the caller would write them."""
     ahead: Rows
     """(rows,): how far past the data each lies."""
+    given: Array
+    """(series, rows): the values and plans as they were given, in which a counter still counts up."""
 
 
 def lay_out(tuned: Tuned, panel: Panel, steps: int, planned: Plans | None) -> Future:
@@ -42,13 +45,15 @@ def lay_out(tuned: Tuned, panel: Panel, steps: int, planned: Plans | None) -> Fu
     values = np.where(found[:, None] < 0, np.nan, panel.values[found])
     panel = tuned.origin.placed(replace(panel, values=values, names=transform.names, derived={}))
 
-    # Counters and outages are read from the data alone: its end is no break, and a plan is no outage.
-    values[:, ahead == 0] = transform.apply(panel.take(ahead == 0)).panel.values
+    # Outages are read from the data alone: its end is no break, and a plan is no outage.
+    gaps = np.zeros(values.shape, bool)
+    gaps[:, ahead == 0] = ~transform.apply(panel.take(ahead == 0)).seen
     for name, plan in ({} if planned is None else planned_values(planned, index[ahead > 0], steps)).items():
         place = transform.names.index(name)
         values[place, ahead > 0] = np.where(np.isnan(plan), values[place, ahead > 0], plan)
-    as_they_are = replace(transform, cumulative=np.zeros_like(transform.cumulative))
-    return Future(as_they_are.apply(panel, mask_breaks=False), index, ahead)
+    prepared = transform.apply(panel, mask_breaks=False)
+    masked = replace(prepared.panel, values=np.where(gaps, np.nan, prepared.panel.values))
+    return Future(replace(prepared, panel=masked), index, ahead, values)
 
 
 def following(times: pd.Index, step: pd.Timedelta | None, count: int) -> pd.Index:

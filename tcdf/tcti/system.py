@@ -1,6 +1,6 @@
 """The forecasters as one system. Within a step, a cause is forecast before the effects that it moves."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -51,8 +51,8 @@ class ForecastSystem:
                 found[places[0]] = forecaster.predict(self.models, values[places], rows, max_lag)
         return found
 
-    def paths(self, values: Floats, given: Flags, tails: Array) -> Array:
-        """(series, 3, steps): the mean path of each series that has a model, and its two `tails`.
+    def paths(self, values: Floats, given: Flags) -> Iterator[dict[str, tuple[float, Array]]]:
+        """For each step, each modelled series' mean and its (PATHS,) draws.
 
         All the models run forward together, on their own errors. `values` holds max_lag + steps rows.
         `given` is (series, steps), and marks the future values that are known, as a holiday's are.
@@ -62,20 +62,20 @@ class ForecastSystem:
         read = sorted({place for each in self.forecasters.values() for place in self.places(each)})
         paths = np.zeros((len(read), PATHS, max_lag + 1), np.float32)
         paths[:, :, 1:] = values[read, None, :max_lag]
-        found = np.full((len(values), 3, given.shape[1]), np.nan)
         for step in range(given.shape[1]):
             paths[:, :, :-1], paths[:, :, -1] = paths[:, :, 1:], values[read, max_lag + step, None]
+            found = {}
             for name, forecaster in self.forecasters.items():
                 places = self.places(forecaster)
                 if given[places[0], step]:
-                    found[places[0], :, step] = values[places[0], max_lag + step]
+                    found[name] = (known := float(values[places[0], max_lag + step]), np.full(PATHS, known))
                     continue
                 among_read = np.searchsorted(read, places)
                 means = forecaster.predict_last(self.models, paths[among_read])
                 noise = np.interp((randoms[name].permutation(PATHS) + 0.5) / PATHS, LEVELS, forecaster.noise)
                 paths[among_read[0], :, -1] = drawn = means + noise - noise.mean()
-                found[places[0], :, step] = [means.mean(), *np.quantile(drawn, tails)]
-        return found
+                found[name] = (float(means.mean()), drawn)
+            yield found
 
 
 def upstream(forecasters: Mapping[str, Forecaster], targets: Collection[str]) -> set[str]:

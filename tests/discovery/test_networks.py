@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 import tcdf
 from benchmarks.networks import edges_of, joint, winners
 from tcdf.mechanism.fitting import fit_mechanism
-from tcdf.mechanism.leftover import Channel
+from tcdf.mechanism.idle_causes import Channel
 from tcdf.mechanism.network_fitting import TrainingSet, train_networks
 from tcdf.panel import Panel
 

@@ -94,6 +94,24 @@ def test_each_entity_is_forecast_at_its_own_level_a_new_one_too(chain):
     np.testing.assert_allclose(future["forecast"], np.repeat([0, 100, 200], 2), atol=4)
 
 
+def test_a_counter_is_forecast_as_its_total():
+    random = np.random.default_rng(0)
+    load = random.normal(size=2000)
+    frame = pd.DataFrame(
+        {"load": load, "total": (20 + 3 * np.roll(load, 1) + random.normal(size=2000)).cumsum()}
+    )
+    frame.loc[1900:1902, "total"] = np.nan
+    tuned = tcdf.tune(frame, [("load", "total")], max_lag=2, search="grid")
+    table = tcdf.forecast(tuned, frame, targets="total", steps=26)
+    np.testing.assert_array_equal(table["actual"][:2000], frame["total"])
+    assert (table["actual"] - table["forecast"]).abs().max() < 6
+    last = table.iloc[-1]
+    increases = np.diff(table["forecast"][2000:], prepend=frame["total"].iloc[-1])
+    np.testing.assert_allclose(increases, np.r_[20 + 3 * load[-1], [20] * 25], atol=1.5)
+    # Each later step adds a variance of 9 + 1.
+    assert last["high"] - last["low"] == pytest.approx(3.29 * (25 * 10 + 1) ** 0.5, rel=0.2)
+
+
 def test_what_cannot_be_forecast_is_refused(tuned, metrics):
     for call, message in [
         ({"targets": ["latencies"]}, "Did you mean 'latency'"),

@@ -12,7 +12,8 @@ from tcdf.discovery.default.networks import Suspect, Suspects, fit_networks
 from tcdf.discovery.evidence import EDGES, PAIRS, STAGES, Findings, named, updated
 from tcdf.discovery.fanning import Fan, Stage
 from tcdf.discovery.plan import Plan
-from tcdf.mechanism.leftover import Channel, find_leftover
+from tcdf.mechanism.idle_causes import Channel
+from tcdf.mechanism.leftover import find_leftovers
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.terms import Kind, Term
 from tcdf.parquet import read_frame
@@ -34,15 +35,13 @@ class Validated:
 
     @classmethod
     def of(cls, plan: Plan, findings: Findings) -> Self:
-        channels = {}
-        for name, mechanism in findings.mechanisms.items():
-            if name not in plan.identity_of and name not in plan.original_of:
-                allowed = plan.knowledge.allowed_of(name, plan.names) & plan.inputs.distinct
-                if left := find_leftover(
-                    mechanism, plan.prepared, plan.inputs.signals, allowed, plan.max_lag
-                ):
-                    channels[name] = left.channels
-        return cls(findings, channels)
+        exact = {*plan.identity_of, *plan.original_of}
+        names = [name for name in findings.mechanisms if name not in exact]
+        allowed = [plan.knowledge.allowed_of(name, plan.names) & plan.inputs.distinct for name in names]
+        mechanisms = [findings.mechanisms[name] for name in names]
+        return cls(
+            findings, find_leftovers(mechanisms, plan.prepared, plan.inputs.signals, allowed, plan.max_lag)
+        )
 
     def files(self) -> dict[str, bytes]:
         rows = [(name, *each) for name, own in self.channels.items() for each in own]

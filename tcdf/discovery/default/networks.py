@@ -12,8 +12,9 @@ from tcdf.discovery.evidence import Findings, rows_table
 from tcdf.discovery.plan import Plan
 from tcdf.mechanism import network_thresholds as limits
 from tcdf.mechanism.fitting import fit_terms
+from tcdf.mechanism.idle_causes import Channel
 from tcdf.mechanism.least_squares import weighted
-from tcdf.mechanism.leftover import Channel, worth
+from tcdf.mechanism.leftover import worth
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.network_fitting import TrainingSet, train_networks, with_network
 from tcdf.mechanism.network_term import MixingNetwork
