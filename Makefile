@@ -3,8 +3,9 @@ BIN := .venv/bin
 # mypy and import-linter follow folders, so they get links laid out as the wheel is.
 TREE ?= build/lint
 LOWEST ?= build/lowest
+DEVICE ?= cuda
 
-.PHONY: lowest dev demo test lint
+.PHONY: gpu lowest dev demo test lint
 
 dev: .venv/installed
 
@@ -18,6 +19,10 @@ demo: dev
 
 test: dev
 	$(BIN)/pytest
+
+# Checks that the CPU and the card agree, then times and profiles them.
+gpu: dev
+	$(BIN)/python -m benchmarks.gpu --device $(DEVICE) --night
 
 lint: dev
 	$(BIN)/ruff check .
