@@ -72,10 +72,11 @@ def test_measured_traffic_is_no_hidden_factor():
 
 def test_twins_with_no_arrow_between_them_share_their_cause():
     random = np.random.default_rng(4)
-    requests = lfilter([1], [1, -0.5], random.exponential(size=3000))
-    load = requests + random.normal(size=3000)
+    volatility = random.lognormal(0, 0.4, 3000)
+    requests = lfilter([1], [1, -0.5], volatility * random.exponential(size=3000))
+    load = requests + volatility * random.normal(size=3000)
     readings = {
-        name: load + noise * random.normal(size=3000) for name, noise in (("cpu", 0.45), ("queue", 0.1))
+        name: load + noise * volatility * random.normal(size=3000) for name, noise in (("cpu", 0.45), ("queue", 0.1))
     }
     graph = tcdf.discover(pd.DataFrame({"requests": requests, **readings}), max_lag=2)
     assert between(graph) == {("requests", "cpu"): 0, ("requests", "queue"): 0}

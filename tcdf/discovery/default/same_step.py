@@ -83,7 +83,8 @@ def settle(plan: Plan, screened: Screened) -> Settled:
     heats = np.r_[np.geomspace(4, 1, limits.WARM_SWEEPS - limits.WARM_KEPT), np.ones(limits.WARM_KEPT)]
     odds = {pair: each.odds for pair, each in measured.items()}
     warm = _chances(plan, search, _coldness(search, likely), odds, heats, limits.WARM_KEPT)
-    misfit = sum(each.misfit for each in measured.values()) / (len(measured) + 1)
+    # A few imagined clean links keep one poor fit from speaking for a small graph.
+    misfit = sum(each.misfit for each in measured.values()) / (len(measured) + 5)
     links = [
         _pointed(pair, warm, measured[pair], misfit, matrix[pair] ** 2 > limits.TWIN)
         for pair, chance in _existing(warm)
@@ -229,7 +230,7 @@ def _pointed(
         own = min(max(measured.odds, math.log(rare)), -math.log(rare))
         structure = math.log((forward + rare) / (backward + rare)) - own
         # Of two close twins, the one that is measured better would pass for the cause in any chain.
-        trust = 0 if twins and own * structure >= 0 else max(1 - limits.STRUCTURE_DOUBT * misfit, 0)
+        trust = 0 if twins and misfit > limits.CLEAN else max(1 - limits.STRUCTURE_DOUBT * misfit, 0)
         odds = own * (1 - limits.OWN_DOUBT * misfit) + structure * trust
         side = 1 if odds >= 0 else -1
         # Containment depends on the units, so it may make an arrow surer or withdraw it, but never turn it.

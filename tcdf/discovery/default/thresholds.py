@@ -43,7 +43,8 @@ POSSIBLE, CERTAIN = 0.15, 0.75
 # With this much of their variance in common, noise of a third of the spread decides which of two series
 # looks upstream.
 TWIN = 0.8
-# Above this misfit, a twin's looser effects may as well be the other's. Planted systems stay under 0.1.
+# Above this misfit, chains say nothing of twins, and a twin's looser effects may as well be the other's.
+# Planted systems stay under 0.1.
 CLEAN = 0.15
 
 # Arrows
@@ -57,7 +58,7 @@ TAIL, LEAD, VOLATILITY, INDEPENDENCE, PARSIMONY = 0.6, 0.45, 0.2, 0.25, 0.25
 # Where links leave dependent noises the model is wrong, and colliders and chains mislead. For each unit of
 # the graph's mean misfit, they and a link's own odds lose this share. On true links of real systems a
 # logistic regression weighs them at 0.2 and 0.7, and on simulated ones at about 1.
-STRUCTURE_DOUBT, OWN_DOUBT = 1.6, 0.15
+STRUCTURE_DOUBT, OWN_DOUBT = 1.2, 0.15
 # Containment turns a lean into an arrow: the log odds of SURE, and a little more. It holds in NEARLY_ALWAYS
 # of the rows, at a slope within a factor of ONE_FOR_ONE of 1.
 CONTAINS, NEARLY_ALWAYS, ONE_FOR_ONE = 1.5, 0.9, 4.0
