@@ -173,7 +173,9 @@ def _pervasive(loadings: Floats, sizes: Floats, rows: int) -> bool:
     """
     needed = np.clip(0.8 * len(loadings), FEWEST_MOVED, max(MANY, FEWEST_MOVED))
     strongly = (np.abs(loadings) > 0.35).sum(0).max() >= needed
-    clearly = (np.abs(loadings[:, 0]) > 4 / np.sqrt(rows)).sum() >= needed
+    first = np.abs(loadings[:, 0])
+    moved = first[first > 4 / np.sqrt(rows)]
+    clearly = len(moved) >= needed and np.median(moved) < 0.5
     return bool(strongly or (clearly and sizes[0] > 1.7 and sizes[1] < 1.25))
 
 

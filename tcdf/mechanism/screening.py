@@ -1,12 +1,12 @@
 """The screen: a closed-form search of every series and lag for a target's few plausible causes.
 
-Matrix products correlate what a target's model leaves unexplained with all series at all lags. This
-is the only work that grows with the square of the series. Stepwise selection weighs the best of them
-against each other, and the two take turns until nothing new shows.
+Matrix products correlate what a target's model leaves unexplained with all series at all lags.
+Stepwise selection weighs the best of them against each other, and the two take turns until
+nothing new shows.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -20,11 +20,16 @@ from tcdf.mechanism.signals import Signals
 from tcdf.mechanism.stepwise import TERM, Penalties, select
 from tcdf.mechanism.terms import Kind, Term
 from tcdf.network.products import resident, times
-from tcdf.preprocessing.arrays import Floats
+from tcdf.preprocessing.arrays import Floats, Places
 
 # A tie within the step shows faintly at other lags too. So a lagged cause pays this share of that tie.
 ECHO = 0.2
 ROUNDS = 5
+# A series is looked at closer if its z is within this of what it must reach there.
+SLACK = 1.2
+# Past WIDE series, each target's rounds look only at its POOL. Among 10,000, that takes a z of about 3.4 on
+# the sample, which a strength of 0.08 gives. A cause that shows only beside another is then missed.
+WIDE, POOL = 400, 96
 # Each round looks closer at this many series, and this many products.
 SHORTLIST, PRODUCTS = 10, 6
 
@@ -38,7 +43,15 @@ class Alone(NamedTuple):
     """Of its innovation in the same step."""
     earlier: Floats
     """Of its innovation at the lag that tells most."""
-    best_lags: NDArray[np.intp]
+
+
+class _Correlations(NamedTuple):
+    series: Places
+    """Those that were looked at, in order."""
+    scores: Floats
+    """(views, series, lags): z of the residual with each."""
+    products: dict[Term, Floats]
+    """(series,): |z| with each series times one of the model's lines."""
 
 
 @dataclass(eq=False)
@@ -110,21 +123,16 @@ def search(signals: Signals, models: Sequence[Regression], max_lag: int, device:
     """Grow each model from its target's own past. Targets go together only to share matrix products."""
     for model in models:
         model.terms, model.residual = refit(signals, model, [])
+    pools = _pools(signals, models, max_lag, device) if len(signals.seen) > WIDE else {}
     tried: dict[int, set[Move]] = {model.target: set() for model in models}
     for turn in range(ROUNDS + 1):
         growing = []
-        for model, scores, products in zip(
-            models, *_correlate(signals, models, max_lag, device), strict=True
-        ):
+        for model, found in zip(models, _correlate(signals, models, max_lag, device, pools), strict=True):
             if turn == 0:
-                now, past = np.abs(scores[1, :, 0]), np.abs(scores[1, :, 1:])
-                model.alone = Alone(scores[0, :, 1:].sum(1), now, past.max(1), past.argmax(1) + 1)
-                model.penalties = replace(
-                    model.penalties, surcharges=ECHO * now**2 / max(model.rows.sum(), 1)
-                )
-            best = np.abs(scores).max(0) * model.allowed[:, None]
-            model.lagged = best[:, 1:].max(1)
-            offered = _shortlist(model, best, scores, products, max_lag)
+                _note_alone(model, found.scores, found.series)
+            best = np.abs(found.scores).max(0) * model.allowed[found.series, None]
+            model.lagged[found.series] = best[:, 1:].max(1)
+            offered = _shortlist(model, best, found, max_lag)
             if turn < ROUNDS and not offered <= tried[model.target]:
                 tried[model.target] |= offered
                 before = model.terms
@@ -133,6 +141,41 @@ def search(signals: Signals, models: Sequence[Regression], max_lag: int, device:
                     growing.append(model)
         if not (models := growing):
             return
+
+
+def _note_alone(model: Regression, scores: Floats, series: Places) -> None:
+    """From (views, series, lags) scores against the first residual. Other series keep what they had."""
+    if len(series) == len(model.allowed):
+        blank = np.zeros((4, len(series)), np.float32)
+        model.alone, model.lagged = Alone(*blank[:3]), blank[3]
+    model.alone.diffuse[series], model.alone.together[series] = (
+        scores[0, :, 1:].sum(1),
+        np.abs(scores[1, :, 0]),
+    )
+    model.alone.earlier[series] = np.abs(scores[1, :, 1:]).max(1)
+    surcharges = ECHO * model.alone.together**2 / max(model.rows.sum(), 1)
+    model.penalties = replace(model.penalties, surcharges=surcharges)
+
+
+def _pools(signals: Signals, models: Sequence[Regression], max_lag: int, device: str) -> dict[int, Places]:
+    """Each target's likeliest causes, from one pass over all series on a sample of the rows.
+
+    This is all the work that grows with the square of the series.
+    """
+    views, series, _ = signals.views.shape
+    rows, sample = signals.sample
+    ahead = _ahead(signals, models, max_lag).take(rows, 2) * np.float32(
+        math.sqrt(len(signals.age) / len(rows))
+    )
+    scores = lagged_scores(ahead, resident(sample, device)).reshape(len(models), max_lag + 1, views, series)
+    pools = {}
+    for model, own in zip(models, scores, strict=True):
+        _note_alone(model, own.transpose(1, 2, 0), np.arange(series))
+        model.lagged[:] = np.abs(own[1:]).max((0, 1)) * model.allowed
+        # Rounded, since batches of different sizes round their products differently.
+        likeliest = np.argsort(-model.lagged.round(3), kind="stable")[:POOL]
+        pools[model.target] = np.union1d(likeliest, [model.target, *model.penalties.free]).astype(np.intp)
+    return pools
 
 
 def led(residuals: Floats, max_lag: int, age: NDArray[np.intp]) -> Floats:
@@ -149,32 +192,32 @@ def lagged_scores(ahead: Floats, signals: Any) -> Floats:
     return times(ahead.reshape(-1, ahead.shape[2]), signals).reshape(*ahead.shape[:2], -1)
 
 
+def _ahead(signals: Signals, models: Sequence[Regression], max_lag: int) -> Floats:
+    """The residuals, `led`, at the size that makes their products with the signals z-scores."""
+    residuals = [
+        each.residual * each.scale / np.float32(math.sqrt(max(each.rows.sum(), 1))) for each in models
+    ]
+    return led(np.array(residuals), max_lag, signals.age)
+
+
 def _correlate(
-    signals: Signals, models: Sequence[Regression], max_lag: int, device: str
-) -> tuple[Floats, list[dict[Term, Floats]]]:
-    """z of each residual with (views, series, lags); and with each series times each of the model's lines."""
-    views, series, _ = signals.views.shape
-    sent = resident(signals.views, device)
-    ahead = led(
-        np.array(
-            [
-                model.residual * model.scale / np.float32(math.sqrt(max(model.rows.sum(), 1)))
-                for model in models
-            ]
-        ),
-        max_lag,
-        signals.age,
-    )
-    products = []
+    signals: Signals, models: Sequence[Regression], max_lag: int, device: str, pools: Mapping[int, Places]
+) -> Iterator[_Correlations]:
+    """Each residual against its pool, or against all series."""
+    (views, count, rows), ahead = signals.views.shape, _ahead(signals, models, max_lag)
+    if not pools:
+        together = lagged_scores(ahead, resident(signals.views, device).reshape(-1, rows))
     for number, model in enumerate(models):
+        series = pools[model.target] if pools else np.arange(count)
+        own = signals.views[:, series] if pools else signals.views
+        scores = lagged_scores(ahead[[number]], own.reshape(-1, rows))[0] if pools else together[number]
         lines = _multipliers(model, max_lag)
         weighted = (
             ahead[number, [line.lag for line in lines]] * signals.values[[line.source for line in lines]]
         )
         weighted /= np.sqrt(np.einsum("ij,ij->i", weighted, weighted))[:, None] + 1e-9
-        products.append(dict(zip(lines, np.abs(times(weighted, sent[0])), strict=True)))
-    scores = lagged_scores(ahead, sent.reshape(views * series, -1))
-    return scores.reshape(len(models), max_lag + 1, views, series).transpose(0, 2, 3, 1), products
+        products = dict(zip(lines, np.abs(weighted @ own[0].T), strict=True))
+        yield _Correlations(series, scores.reshape(max_lag + 1, views, -1).transpose(1, 2, 0), products)
 
 
 def _multipliers(model: Regression, max_lag: int) -> list[Term]:
@@ -188,28 +231,30 @@ def _multipliers(model: Regression, max_lag: int) -> list[Term]:
     return sorted(lines)
 
 
-def _shortlist(
-    model: Regression, best: Floats, scores: Floats, products: dict[Term, Floats], max_lag: int
-) -> set[Move]:
+def _shortlist(model: Regression, best: Floats, found: _Correlations, max_lag: int) -> set[Move]:
     """Moves worth a closer look: the strongest lags and products, and refinements of the model's terms."""
-    bar = math.sqrt(model.penalties.cause + TERM) - 1.2
+    bar, series = math.sqrt(model.penalties.cause + TERM) - SLACK, found.series
     offered = {move for term in model.terms for move in moves.refinements(term, model.target, max_lag)}
     # Each series offers its best lags only, so that one smooth series does not fill the list.
-    leaders = np.argsort(-model.lagged, kind="stable")[:SHORTLIST]
-    for source in {*leaders[model.lagged[leaders] > bar].tolist(), *model.penalties.free}:
-        _, innovations, sizes = np.abs(scores[:, source, 1:])
-        for found in (best[source, 1:], innovations):
-            offered |= moves.nearby(Term(Kind.LINE, source, int(found.argmax()) + 1), max_lag)
+    for at in {
+        *_leaders(model.lagged[series], bar, SHORTLIST),
+        *series.searchsorted(list(model.penalties.free)),
+    }:
+        source, (_, innovations, sizes) = int(series[at]), np.abs(found.scores[:, at, 1:])
+        for scores in (best[at, 1:], innovations):
+            offered |= moves.nearby(Term(Kind.LINE, source, int(scores.argmax()) + 1), max_lag)
         if sizes.max() > bar:
             offered |= moves.curves(Term(Kind.LINE, source, int(sizes.argmax()) + 1))
     pairs = {}
-    for line, found in products.items():
-        found = found * model.allowed
-        found[line.source] = 0
-        close = np.flatnonzero(found > bar)
-        for partner in close[np.argsort(-found[close], kind="stable")[:PRODUCTS]].tolist():
-            first, second = sorted((line.source, partner))
-            pairs[Term(Kind.PRODUCT, first, line.lag, second)] = found[partner]
+    for line, scores in found.products.items():
+        for at in _leaders(scores * model.allowed[series] * (series != line.source), bar, PRODUCTS):
+            first, second = sorted((line.source, int(series[at])))
+            pairs[Term(Kind.PRODUCT, first, line.lag, second)] = scores[at]
     for product in sorted(pairs, key=lambda product: -pairs[product])[:PRODUCTS]:
         offered |= moves.with_parts(product, max_lag)
     return offered
+
+
+def _leaders(scores: Floats, bar: float, most: int) -> list[int]:
+    above = np.flatnonzero(scores > max(bar, 0))
+    return above[np.argsort(-scores[above], kind="stable")[:most]].tolist()

@@ -1,9 +1,9 @@
 """The prepared series as the screen reads them, and the weight of each row in a target's fits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from tcdf.preprocessing.transform import Prepared
 VOLATILITY_ROWS, VOLATILE = 8, 2.0
 # Two series with fewer rows in common cannot be tested.
 FEWEST_SHARED_ROWS = 16
+SAMPLED_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,9 @@ class Signals:
         return cls(
             views, seen, prepared.informative, age, prepared.slots, factors or Factors.none(len(filled))
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def values(self) -> Floats:
@@ -62,6 +66,12 @@ class Signals:
     @cached_property
     def _scales(self) -> dict[int, Floats]:
         return {}
+
+    @cached_property
+    def sample(self) -> tuple[Places, Floats]:
+        """Some rows, at random so that no period lines up with them, and the (views × series, rows) views."""
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.age))[:SAMPLED_ROWS])
+        return rows, self.views.take(rows, 2).reshape(-1, len(rows))
 
     def shared_rows(self, target: int, enough: int = FEWEST_SHARED_ROWS) -> Places:
         """(series,): in how many rows each series and the target are both known, up to `enough`."""

@@ -76,7 +76,8 @@ def test_twins_with_no_arrow_between_them_share_their_cause():
     requests = lfilter([1], [1, -0.5], volatility * random.exponential(size=3000))
     load = requests + volatility * random.normal(size=3000)
     readings = {
-        name: load + noise * volatility * random.normal(size=3000) for name, noise in (("cpu", 0.45), ("queue", 0.1))
+        name: load + noise * volatility * random.normal(size=3000)
+        for name, noise in (("cpu", 0.45), ("queue", 0.1))
     }
     graph = tcdf.discover(pd.DataFrame({"requests": requests, **readings}), max_lag=2)
     assert between(graph) == {("requests", "cpu"): 0, ("requests", "queue"): 0}
