@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from tcdf.drift.baseline import Watch
@@ -20,7 +21,7 @@ from tcdf.preprocessing.arrays import Flags, Floats, unit
 _MOST = 2
 
 
-def _tamed(values: Floats) -> Floats:
+def _tamed(values: NDArray[Any]) -> Floats:
     return unit(unit(values).clip(-OUTLYING, OUTLYING)).astype(np.float32)
 
 
@@ -73,12 +74,16 @@ class ArrivalScreen:
         leads = np.flatnonzero(
             sizes > max(thresholds.least_strength / 2, (thresholds.scores["arrival"] - 2) * error)
         )
+        if not len(leads):
+            return
+        earlier = np.flatnonzero(~span.rows)[-SCREEN_ROWS:]
+        residual, usable = _tamed(examination.residual[earlier]), examination.columns.usable[earlier]
         for place in leads[np.argsort(-sizes[leads], kind="stable")[:SHORTLIST]]:
             watch = Watch(
                 self.names[place], "absent", int(np.abs(correlations[:, place]).argmax()), span.sign
             )
-            signal = high_passed(probe(self.window, watch), examination.columns.usable)
-            before = _tamed(np.array([examination.residual, signal])[:, ~span.rows]).prod(0).mean()
+            signal = high_passed(probe(self.window, watch)[earlier], usable)
+            before = residual @ signal / np.sqrt(signal @ signal * len(signal) + 1e-30)
             if before / correlations[watch.lag, place] < 0.5:
                 yield watch
 

@@ -1,11 +1,14 @@
 """Averages along the last axis that pass over gaps, and are NaN where nothing is known."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from tcdf.preprocessing.arrays import Array
 
 
-def mean(values: Array) -> Array:
+def mean(values: NDArray[Any]) -> Array:
     known = ~np.isnan(values)
     return np.where(known, values, 0).sum(-1) / np.where(known.any(-1), known.sum(-1), np.nan)
 

@@ -51,7 +51,9 @@ class Usual:
         excess = counted @ counted / freedom / sampling - 1
         # James and Stein's shrinkage, so that a steady link does not lose power to a chance excess.
         swing = sampling * max(excess - 4 / freedom / excess, 0) if excess > 0 else 0.0
-        return cls(float(medians[epochs[-1]] + deviations[last].mean()), sampling, swing, int(last.sum()))
+        return cls(
+            float(medians[epochs[-1]] + deviations[last].mean()), sampling, float(swing), int(last.sum())
+        )
 
     def spread(self, error: float, periods: float) -> float:
         """Of the difference between the centre and a span of so many periods, with that standard error.

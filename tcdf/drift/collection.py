@@ -27,7 +27,7 @@ def reviewed(baseline: Baseline, window: Window, zone: str) -> tuple[Baseline, W
     known = [
         each for each in baseline.rescalings if each.onset > window.times.min() and each.series in window.live
     ]
-    window, notices = _in_new_units(window, known), []
+    window, notices = _in_new_units(window, known), list[Notice]()
     names = sorted(window.live & baseline.members.keys())
     seen = max(min(window.block_at(baseline.until), window.blocks) - BLOCKS, 0)
     if seen < BLOCKS or not names:

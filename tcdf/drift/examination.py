@@ -1,6 +1,6 @@
 """One target tonight: its links and its level, measured and held against their own history."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -108,7 +108,6 @@ class Examination:
     def links(self) -> dict[str, LinkTest]:
         window = self.window
         spans = self.measurement.over(np.arange(window.blocks), window.blocks)
-        known = min(window.blocks - BLOCKS, window.block_at(self.until))
         return {
             watch.cause: LinkTest(
                 self.remembered(watch),
@@ -116,13 +115,39 @@ class Examination:
                 spans[watch.cause],
                 self.onsets(window.blocks // 2),
                 self.target.since,
-                known,
+                self._known,
                 partial(self._bending, watch),
                 self.thresholds,
             )
             for watch in self.target.links
             if watch.cause in spans
         }
+
+    def trials(self, causes: Sequence[str]) -> list[LinkTest]:
+        """Tests of columns that have no history but the window's."""
+        window, since = self.window, self.target.since
+        starts = window.periods[window.edges[window.periods] >= since]
+        found = self.measurement.over(
+            np.append(starts, range(window.blocks)),
+            np.append(starts + BLOCKS, [window.blocks] * window.blocks),
+        )
+        tests, onsets = [], self.onsets(window.blocks // 2)
+        for cause in causes:
+            periods, spans = np.split(found[cause], [len(starts)])
+            periods["epoch"] = since
+            watch = Watch(
+                cause, "absent", history=periods[periods["rows"] > THIRD * periods["rows"].max(initial=0)]
+            )
+            tests.append(
+                LinkTest(
+                    watch, self.measurement, spans, onsets, since, self._known, lambda _: 0.0, self.thresholds
+                )
+            )
+        return tests
+
+    @property
+    def _known(self) -> int:
+        return min(self.window.blocks - BLOCKS, self.window.block_at(self.until))
 
     def _bending(self, watch: Watch, onset: int) -> float:
         """How far the cause of a curve that turns has moved, in spreads. It is another curve there."""
@@ -159,7 +184,7 @@ class Examination:
             for cause, test in self.links.items()
             for finding in test.findings(has_gain=cause in self.mechanism.causes)
         ]
-        return [*found, *filter(None, [self.level and self.level.finding()])]
+        return [*found, level] if self.level and (level := self.level.finding()) else found
 
     def updated(self) -> Target:
         """The target with tonight's history, and with a usual gain for each link that had none."""

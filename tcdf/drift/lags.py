@@ -1,5 +1,7 @@
 """Links that have moved to another lag."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tcdf.drift.baseline import Watch
@@ -33,8 +35,7 @@ def with_lags(examination: Examination, findings: list[Finding], max_lag: int) -
         watch = examination.target.watches[finding.cause]
         lag, column = _likeliest_lag(examination, watch, finding.onset, max_lag)
         key = f"{watch.cause}\0{lag}"
-        columns = examination.columns.plus({key: column})
-        test = examination.links[watch.cause].of_column(key, Measurement(examination.window, columns))
+        (test,) = replace(examination, columns=examination.columns.plus({key: column})).trials([key])
         found = test.arrival()
         return finding._replace(score=max(finding.score, found.score - _CHOICE)) if found else finding
 

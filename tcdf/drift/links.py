@@ -59,17 +59,6 @@ class LinkTest:
             tests.append(self.arrival())
         return filter(None, tests)
 
-    def of_column(self, key: str, measurement: Measurement) -> "LinkTest":
-        """The same test of another column, whose history is the window's."""
-        window = measurement.window
-        periods = measurement.over(window.periods, window.periods + BLOCKS)[key]
-        periods = periods[(periods["time"] >= self.since) & (periods["rows"] > 0)]
-        periods["epoch"] = self.since
-        spans = measurement.over(np.arange(window.blocks), window.blocks)[key]
-        return replace(
-            self, watch=Watch(key, "absent", history=periods), measurement=measurement, spans=spans
-        )
-
     @cached_property
     def is_present(self) -> bool:
         """Whether the two series move together steadily enough to tell when they stop."""

@@ -77,7 +77,8 @@ def _symptoms(levels: Array, first: int, onset: int) -> Flags:
     sizes = np.diag(gram) + 1e-300
     parted = np.abs(median(later[:, None] - (gram / sizes)[..., None] * later)) > MOVED
     moves = np.abs(median(later))
-    return (parted & (gram**2 > SAME_LOAD**2 * np.outer(sizes, sizes)) & (moves[:, None] > moves)).any(1)
+    alike = gram**2 > SAME_LOAD**2 * np.outer(sizes, sizes)
+    return (parted & alike & (moves[:, None] > moves)).sum(1) > 0
 
 
 def _matches(levels: Array, first: int, onset: int) -> Array:
@@ -106,7 +107,7 @@ def _slope_share(examination: Examination, finding: Finding, matches: Array) -> 
         if watch.cause in window.live
     }
     response = window.values_of(target.name)
-    usable = ~np.isnan([response, *series.values()]).any(0)
+    usable = ~np.isnan(sum(series.values(), response))
     columns = replace(examination.columns, response=response, contributions=series, usable=usable, growth={})
     after = np.append(np.zeros(finding.onset), matches.any(1))
     figures = Measurement(window, columns).among(np.array([matches.sum(0), after]))[finding.cause]

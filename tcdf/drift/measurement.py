@@ -41,10 +41,8 @@ class Columns:
         """With a column for each of the target's causes that is in the mechanism and has data tonight."""
         view, age = levelled.prepared, window.panel.age
         actual, _, base, parts = mechanism.predict(view)
-        usable, growth = (
-            levelled.seen[view.place(target.name)],
-            {None: levelled.growth[view.place(target.name)]},
-        )
+        usable = levelled.seen[view.place(target.name)]
+        growth: dict[str | None, Array] = {None: levelled.growth[view.place(target.name)]}
         contributions = {HIDDEN: parts[HIDDEN]} if HIDDEN in parts else {}
         for watch in target.inputs:
             if watch.cause in parts and watch.cause in window.live:
@@ -143,7 +141,7 @@ def _twins(series: Array) -> Any:
     return connected_components(alike)[1] if np.triu(alike, 1).any() else np.arange(len(series))
 
 
-def measured(figures: Figures, measure: str) -> tuple[Array, Array]:
+def measured(figures: Figures, measure: str) -> tuple[Any, Any]:
     """A measure of a link, and its standard error if the rows were independent.
 
     The gain is the slope of the effect on the cause's contribution, and `reverse` the slope the other way.

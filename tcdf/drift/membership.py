@@ -20,7 +20,9 @@ from tcdf.panel import Panel
 def joined(baseline: Baseline, window: Window, graph: Graph, knowledge: Knowledge) -> Baseline:
     """With the series that now have enough history, and tonight's edges to and from them."""
     assert graph.mechanisms is not None
-    early = window.prepared.seen[:, window.block <= window.blocks // 2].any(1) | (not baseline.members)
+    early = np.asarray(
+        window.prepared.seen[:, window.block <= window.blocks // 2].any(1) | (not baseline.members)
+    )
     joining = {name for name in window.live - baseline.members.keys() if early[window.prepared.place(name)]}
     members = baseline.members | dict.fromkeys(sorted(joining), window.end)
     present = members.keys() & window.live

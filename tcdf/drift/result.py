@@ -59,7 +59,7 @@ class News:
 
     def _with_incidents(self) -> "News":
         """Format 1 had groups of alerts in their place."""
-        incidents, alerts = [], {}
+        incidents, alerts = [], dict[tuple[str, str], Alert]()
         for group in sorted({alert.group for alert in self.open}):
             own = sorted((alert for alert in self.open if alert.group == group), key=lambda alert: alert.rank)
             origin, onset = own[0].effect, own[0].onset

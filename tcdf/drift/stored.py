@@ -8,7 +8,7 @@ drift/mechanisms/<tick>/    the mechanisms that were fitted on the window which 
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Self
 
@@ -143,14 +143,14 @@ class State:
             )
             for each in state["changes"]
         }
-        table, targets, retired = read_frame(files[_WATCHES]), {}, []
+        table, targets, retired = read_frame(files[_WATCHES]), dict[str, Target](), []
         history = read_frame(files[_HISTORY], _PERIOD).to_records(index=False).view(np.ndarray).astype(PERIOD)
         for row, periods in zip(
             table.to_dict("records"), np.split(history, table["periods"].cumsum()), strict=False
         ):
             effect = row["effect"]
-            watch = Watch(
-                *_values(row, _WATCH),
+            watch = replace(
+                Watch(*_values(row, _WATCH)),
                 change=None if row["retired"] else changes.get((row["cause"], effect)),
                 history=periods,
             )
@@ -161,8 +161,8 @@ class State:
                     watch.cause
                 ] = watch
         keys = sorted({target.fitted for target in targets.values() if target.fitted is not None})
-        baseline = Baseline(
-            *_values(state | {"step": state["step"] and timedelta(seconds=state["step"])}, _FACTS),
+        baseline = replace(
+            Baseline(*_values(state | {"step": state["step"] and timedelta(seconds=state["step"])}, _FACTS)),
             targets=targets,
             mechanisms={key: Mechanisms.from_files(files, _MECHANISMS.format(key)) for key in keys},
             members=state["members"],

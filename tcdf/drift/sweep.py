@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -101,10 +100,11 @@ class Sweep:
 
     def candidates(self, examinations: Sequence[Examination]) -> list[list[Watch]]:
         """For each target, the series to try as new causes."""
+        names = self._screen.names
         barred = [
             {
                 *each.target.watches,
-                *compress(self._screen.names, ~self.knowledge.allowed_of(name, self._screen.names)),
+                *(names[at] for at in np.flatnonzero(~self.knowledge.allowed_of(name, names))),
                 *(effect for effect, _ in self._around.followers.get(name, ())),
             }
             for each in examinations
@@ -130,7 +130,7 @@ class Sweep:
         """With the candidates that look like new causes in the examination, and none of the others."""
         if candidates and examination.is_intact:
             wider = self._probing(examination, candidates)
-            tests = [wider.links[watch.cause] for watch in candidates if watch.cause in wider.links]
+            tests = wider.trials([watch.cause for watch in candidates if watch.cause in self.window.live])
             arrivals = [
                 each for test in tests if (each := test.arrival()) and self._around.confirms(wider, each)
             ]
@@ -163,7 +163,7 @@ def has_factors(mechanism: Mechanism) -> bool:
 
 def examine_targets(sweep: Sweep, names: Sequence[str]) -> list[Outcome]:
     """Hold these targets, which have mechanisms, against their history."""
-    baseline, outcomes = sweep.baseline, []
+    baseline, outcomes = sweep.baseline, list[Outcome]()
     for key, mechanisms in baseline.mechanisms.items():
         own = [name for name in names if baseline.targets[name].fitted == key]
         for batch in (own[at : at + TOGETHER] for at in range(0, len(own), TOGETHER)):

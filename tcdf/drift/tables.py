@@ -41,7 +41,9 @@ def observe(examination: Examination, target: Target) -> Observation:
             figures = (0, np.nan, np.nan, periods["rows"][-1:].sum(), np.nan, np.nan)
             note = "" if examination.level else "one of its causes is gone or has no data"
         else:
-            onset = examination.window.block_at(watch.change.onset) if watch.change else np.inf
+            onset = (
+                examination.window.block_at(watch.change.onset) if watch.change else examination.window.blocks
+            )
             lately = examination.links[watch.cause].spans[
                 max(min(onset, examination.window.blocks - BLOCKS), 0)
             ]
