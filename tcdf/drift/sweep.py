@@ -104,7 +104,7 @@ class Sweep:
         barred = [
             {
                 *each.target.watches,
-                *(names[at] for at in np.flatnonzero(~self.knowledge.allowed_of(name, names))),
+                *(names[at] for at in np.flatnonzero(~self.knowledge.allowed_of(name, names)).tolist()),
                 *(effect for effect, _ in self._around.followers.get(name, ())),
             }
             for each in examinations
