@@ -9,6 +9,7 @@ import sys
 import time
 
 import tcdf
+from benchmarks.scoring import f1, found_by, links
 from tcdf.planted import System, as_metrics
 
 
@@ -20,8 +21,11 @@ def measure(size):
     start = time.perf_counter()
     graph = tcdf.discover(metrics, max_lag=6)
     seconds, memory = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    f1 = tcdf.evaluate(graph, system.truth)["f1"].iloc[0]
-    print(f"{series} series × {steps} steps: {seconds:.2f} s, {memory:.2f} GiB, F1 {f1:.3f}", flush=True)
+    found, _ = found_by(graph)
+    accuracy = f1(found, links(system.truth["cause"], system.truth["effect"]))
+    print(
+        f"{series} series × {steps} steps: {seconds:.2f} s, {memory:.2f} GiB, F1 {accuracy:.3f}", flush=True
+    )
 
 
 if __name__ == "__main__":

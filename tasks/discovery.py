@@ -1,6 +1,6 @@
 """Preparation, then the method's stages fanned out by target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tcdf.discovery.fanning import Stage, Stored
@@ -15,10 +15,25 @@ from tcdf.tasks.fanning import fan_out
 from tcdf.tasks.night import Night
 from tcdf.tasks.stage import stage
 
+# Fewer values are fitted in under a second, which is about what sending them to the workers takes.
+_WORTH_SENDING = 2_000_000
+
 
 @stage("prepare")
 def prepare_panel(night: Night, panel: Panel, quarantined: Mapping[str, str]) -> Plan:
-    return prepare(panel, night.config.discovery, quarantined)
+    def on_workers(work: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
+        blocks = {str(number): each for number, each in enumerate(zip(*arguments, strict=True))}
+        batches = fan_out(night, _fit_blocks, (work, blocks), list(blocks), label="Prepare")
+        fitted = {number: result for batch in batches for number, result in batch.items()}
+        return [fitted[number] for number in blocks]
+
+    large = panel.values.size >= _WORTH_SENDING
+    return prepare(panel, night.config.discovery, quarantined, on_workers if large else None)
+
+
+def _fit_blocks(job: tuple[Callable[..., Any], dict[str, Any]], numbers: Sequence[str]) -> dict[str, Any]:
+    work, blocks = job
+    return {number: work(*blocks[number]) for number in numbers}
 
 
 @stage("train")

@@ -17,6 +17,7 @@ from tcdf.discovery.settings import DiscoverOptions, DiscoverySettings
 from tcdf.errors import InputError
 from tcdf.lake.options import ReadOptions, take_read_options
 from tcdf.panel import Panel
+from tcdf.preprocessing.levels import Mapper
 from tcdf.preprocessing.redundancy import constants, copies
 from tcdf.preprocessing.transform import preprocess
 
@@ -92,7 +93,10 @@ def check_inputs(panel: Panel, settings: DiscoverySettings, quarantined: Mapping
     return knowledge
 
 
-def prepare(panel: Panel, settings: DiscoverySettings, quarantined: Mapping[str, str]) -> Plan:
+def prepare(
+    panel: Panel, settings: DiscoverySettings, quarantined: Mapping[str, str], mapper: Mapper | None = None
+) -> Plan:
+    """Blocks of series are fitted on this machine's cores, unless `mapper` shares them out otherwise."""
     knowledge = check_inputs(panel, settings, quarantined)
     panel = with_events(panel, settings.events)
     set_aside = constants(panel) | dict(quarantined)
@@ -102,7 +106,7 @@ def prepare(panel: Panel, settings: DiscoverySettings, quarantined: Mapping[str,
     _require_targets(knowledge, set_aside)
     kept = healthy.select([name for name in healthy.names if name not in set_aside]) if repeats else healthy
     with thread_pool() as pool:
-        prepared = preprocess(kept, knowledge.drivers, pool.map)
+        prepared = preprocess(kept, knowledge.drivers, mapper or pool.map)
     if rates := prepared.transform.rates:
         listed = ", ".join(rates[:5]) + (f" and {len(rates) - 5} more" if len(rates) > 5 else "")
         logging.getLogger("tcdf").warning(
