@@ -1,5 +1,6 @@
 """Command-line options made from the fields of a Settings class."""
 
+import re
 from collections.abc import Collection, Mapping
 from pkgutil import resolve_name
 from types import UnionType
@@ -10,6 +11,10 @@ from click.core import ParameterSource
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
+
+_MAPPING = re.compile(r"\{(?!\w+\}).*", re.DOTALL)
+"""A brace opens a mapping, unless it is a placeholder's, as in {service}/load -> {service}/cpu."""
+_LIST = re.compile(r"\[.*\]", re.DOTALL)
 
 
 class SettingsCommand(click.Command):
@@ -61,11 +66,10 @@ def _option(name: str, field: "FieldInfo") -> click.Option:
 
 
 def _value(typed: Any) -> Any:
-    """Text as it was typed, but for a mapping written as in the config: {a: sum}."""
-    if isinstance(typed, tuple):
-        return [item if item[:1] != "{" else _value(item) for item in typed]
-    if isinstance(typed, str) and typed.startswith("{"):
-        from tcdf.documents import parse_yaml
+    """Text as it was typed, but for a mapping or a list written as in the config: {a: sum}, [a, b]."""
+    from tcdf.documents import parse_yaml
 
-        return parse_yaml(typed, typed)
-    return typed
+    if isinstance(typed, tuple):
+        items = [parse_yaml(item, item) if _LIST.fullmatch(item) else _value(item) for item in typed]
+        return items[0] if len(items) == 1 and isinstance(items[0], list) else items
+    return parse_yaml(typed, typed) if isinstance(typed, str) and _MAPPING.fullmatch(typed) else typed

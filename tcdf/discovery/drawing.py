@@ -49,6 +49,9 @@ def html(graph: "Graph") -> str:
     tables = {
         "Edges": _between_series(graph).sort_values("strength", ascending=False),
         "Listed apart": graph.pairs,
+        "Identities": graph.identities[["formula", "direction"]],
+        "Copies, whose original has their edges": graph.groups,
+        "Counters, read as their increase in each step": pd.DataFrame({"series": graph.rates}),
         "Could not be tested": pd.DataFrame(graph.set_aside.items(), columns=["series", "reason"]),
     }
     parts = [

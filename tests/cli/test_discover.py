@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -53,3 +54,40 @@ def test_predict_gives_each_series_mase(data, tmp_path):
     result = run("predict", data, "--epochs", 200, "--out", tmp_path / "predicted.parquet")
     assert "Mean MASE 0." in result.output
     assert pd.read_parquet(tmp_path / "predicted.parquet").shape == (160, 3)
+
+
+def test_discover_names_identities_copies_and_counters(tmp_path):
+    web, app, load, served = np.random.default_rng(0).gamma(9, size=(4, 400))
+    frame = {
+        "web": web,
+        "app": app,
+        "all": web + app,
+        "load": load,
+        "twin": 2 * load,
+        "served": served.cumsum(),
+    }
+    pd.DataFrame(frame).to_parquet(tmp_path / "data.parquet")
+    said = run("discover", tmp_path / "data.parquet", "--max-lag", 2).output
+    assert "Identities: all = app + web\n" in said
+    assert "the first has the edges: load ≈ twin\n" in said
+    assert "increase in each step: served\n" in said
+
+
+def test_knowledge_comes_from_files_and_placeholders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["web/load", "web/cpu", "db/load", "db/cpu"]
+    links = [Link(*pair, 1, 1.0) for pair in (names[:2], names[2:], names[::2])]
+    System(dict.fromkeys(names, 0.0), links).simulate(600, 0).to_parquet("data.parquet")
+    (tmp_path / "calls.csv").write_text("cause,effect\nweb/load,db/load\n")
+    (tmp_path / "tiers.csv").write_text("series,tier\ndb/*,1\nweb/*,2\n")
+
+    def edges(*options):
+        assert run("discover", "data.parquet", "--max-lag", 2, "--out", "out", *options).exit_code == 0
+        found = tcdf.load("out").edges.query("cause != effect")
+        return set(zip(found["cause"], found["effect"], strict=True))
+
+    own, rule = {("web/load", "web/cpu"), ("db/load", "db/cpu")}, "{service}/load -> {service}/cpu"
+    assert edges("--allowed", rule) == own
+    assert edges("--allowed", rule, "--allowed", "calls.csv") == own | {("web/load", "db/load")}
+    assert edges("--allowed", rule, "--required", "calls.csv") == own | {("web/load", "db/load")}
+    assert edges("--tiers", "tiers.csv") == own

@@ -3,6 +3,7 @@ import sys
 
 import click
 import pandas as pd
+import pytest
 from click.testing import CliRunner
 
 from tcdf.cli.main import main
@@ -33,14 +34,27 @@ def test_our_errors_are_one_line(tmp_path):
     assert result.output.count("\n") == 1
 
 
-def test_options_come_from_settings():
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        (["--max-lag", "3", "--targets", "a", "--targets", "b*"], {"max_lag": 3, "targets": ("a", "b*")}),
+        (["--events", "{fair: [2026-05-01]}"], {"events": {"fair": ("2026-05-01",)}}),
+        (
+            ["--allowed", "{service}/load -> {service}/cpu"],
+            {"allowed": [("{service}/load", "{service}/cpu")]},
+        ),
+        (["--required", "{host}:in -> out:{host}"], {"required": [("{host}:in", "out:{host}")]}),
+        (["--targets", "[a, b]"], {"targets": ("a", "b")}),
+        (["--tiers", "[a, b]", "--tiers", "c"], {"tiers": [["a", "b"], ["c"]]}),
+        (["--tiers", "[[a, b], [c]]"], {"tiers": [["a", "b"], ["c"]]}),
+    ],
+)
+def test_options_come_from_settings(typed, expected):
     @click.command(cls=SettingsCommand, settings={"given": "tcdf.discovery.settings:DiscoverySettings"})
     def command(given):
         return DiscoverySettings.of(given)
 
-    typed = ["--max-lag", "3", "--targets", "a", "--targets", "b*", "--events", "{fair: [2026-05-01]}"]
-    expected = DiscoverySettings(max_lag=3, targets=("a", "b*"), events={"fair": ("2026-05-01",)})
-    assert command.main(typed, standalone_mode=False) == expected
+    assert command.main(typed, standalone_mode=False) == DiscoverySettings(**expected)
 
 
 def test_a_table_shows_names_as_text(capsys):
