@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from tcdf.discovery.plan import has_rows
 from tcdf.errors import InputError
 from tcdf.preprocessing.arrays import unit
 from tcdf.preprocessing.gaps import innovations
@@ -36,7 +37,8 @@ def chosen_lag(prepared: Prepared) -> int:
     age, rows, filled = prepared.panel.age, prepared.panel.rows, prepared.filled
     furthest = min(FURTHEST_SEARCHED, rows // 20, int(age.max()) // 4)
     if furthest <= SHORTEST_CHOSEN:
-        return max(1, min(SHORTEST_CHOSEN, int(age.max()) // 3))
+        lags = range(1, min(SHORTEST_CHOSEN, int(age.max()) // 3) + 1)
+        return max((lag for lag in lags if has_rows(prepared.panel, lag)), default=1)
     news = innovations(filled, prepared.seen & (age > 1), age)
     # Sizes too, which is where a U-shaped effect shows.
     causes = np.vstack([news, unit(np.abs(filled))])

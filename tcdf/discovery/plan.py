@@ -69,10 +69,19 @@ class Plan:
         return found
 
 
+def has_rows(panel: Panel, max_lag: int) -> bool:
+    """Whether enough rows have `max_lag` rows of past."""
+    usable, needed = _rows(panel, max_lag)
+    return usable >= needed
+
+
+def _rows(panel: Panel, max_lag: int) -> tuple[int, int]:
+    return int(((panel.age >= max_lag) & ~np.isnan(panel.values).all(0)).sum()), max(20, 3 * max_lag)
+
+
 def require_rows(panel: Panel, max_lag: int) -> None:
-    """Refuse data in which too few rows have `max_lag` rows of past."""
-    usable = int(((panel.age >= max_lag) & ~np.isnan(panel.values).all(0)).sum())
-    if usable < (needed := max(20, 3 * max_lag)):
+    usable, needed = _rows(panel, max_lag)
+    if usable < needed:
         raise InputError(
             f"Too few rows for lags up to {max_lag}: {usable} of the {panel.rows} rows have that much past, "
             f"and {needed} are needed. Give more rows or a smaller max_lag."

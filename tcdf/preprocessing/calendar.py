@@ -81,7 +81,7 @@ class Calendar:
 
     def design(self, clock: Array) -> Array:
         """(terms, rows): the trend, the steps, the weekend, and then each wave's cosine and sine."""
-        progress = np.clip((clock - self.span[0]) / max(self.span[-1] - self.span[0], 1e-300), 0, 1)
+        progress = np.clip((clock - self.span[0]) / (self.span[-1] - self.span[0] or 1.0), 0, 1)
         if self.trend < 4:
             trend = progress ** np.arange(self.trend)[:, None]
         else:
