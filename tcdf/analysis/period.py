@@ -1,5 +1,6 @@
 """The period that a user asks about."""
 
+import re
 from contextlib import suppress
 from datetime import date, datetime
 
@@ -11,24 +12,28 @@ from tcdf.errors import InputError
 from tcdf.moments import parse_moment
 from tcdf.panel import Panel
 
-When = str | date | np.datetime64 | int
+When = str | date | np.datetime64 | pd.Period | int
 
 # Scrapers' stamps wander by a second or so in a minute, and reading moves them to the grid. So a step
 # that ends within this share of a step after the period's start is not part of it.
 _JITTER = 0.05
 
 
-def _is_day(when: When) -> bool:
+def _ends(when: When) -> tuple[str, str]:
+    """The first and last moment of a month, a day or a time."""
+    text = str(when).strip()
     with suppress(ValueError):
-        return bool(date.fromisoformat(str(when).strip()))
-    return False
+        if isinstance(when, pd.Period) or re.fullmatch(r"\d{4}-\d\d", text):
+            period = when if isinstance(when, pd.Period) else pd.Period(text, "M")
+            return f"{period.start_time:%FT%T}", f"{period.end_time:%FT%T}"
+        return text, f"{date.fromisoformat(text)}T23:59:59"
+    return text, text
 
 
 def span(start: When, end: When | None, zone: str) -> tuple[datetime, datetime]:
-    """The period's first and last moment. A date is its whole day. No end means the same as the start."""
+    """The period's first and last moment. A date or a month counts whole. No end means the start."""
     end = start if end is None else end
-    first = parse_moment(str(start), zone)
-    last = parse_moment(f"{str(end).strip()}T23:59:59" if _is_day(end) else str(end), zone)
+    first, last = parse_moment(_ends(start)[0], zone), parse_moment(_ends(end)[1], zone)
     if last < first:
         raise InputError(f"The period ends at {end}, before its start at {start}.")
     return first, last

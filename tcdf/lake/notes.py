@@ -12,7 +12,7 @@ from tcdf.lake.rows.layout import Layout
 from tcdf.lake.settings import BUCKET, Source
 from tcdf.lake.time.stamps import Range
 from tcdf.patterns import matches
-from tcdf.wording import counted, listed
+from tcdf.wording import counted, listed, shown
 
 _MOST_FATES = 10
 
@@ -87,6 +87,17 @@ def on_counters(merging: Merging) -> list[str]:
         if falling
         else []
     )
+
+
+def on_averaged(merging: Merging) -> list[str]:
+    if not merging.averaged:
+        return []
+    first = merging.averaged[0]
+    pattern = "*_total" if first.endswith("_total") else first
+    return [
+        f"Members that come and go count up in {listed(merging.averaged)}, so their mean jumps. Set "
+        f'`aggregate: {{"{shown(pattern)}": rate}}` for counters, or `mean` in place of `rate` for levels.'
+    ]
 
 
 def on_merging(layout: Layout, constant: Sequence[str], merging: Merging, is_native: bool) -> list[str]:

@@ -125,8 +125,8 @@ def _read(data: Any, start: Moment = None, end: Moment = None, **options: Any) -
         **{name: microseconds(parse_moment(end, zone)) for name, end in ends.items() if end is not None}
     )
     reading = read_sources(sources, Gatherer(within))
-    if reading.unmatched:
-        raise InputError("\n".join(reading.unmatched.values()))
+    if faults := [*reading.unmatched.values(), *reading.unsettled]:
+        raise InputError("\n".join(faults))
     for note in reading.notes:
         logging.getLogger("tcdf.lake").warning("%s", note)
     return reading

@@ -150,6 +150,11 @@ class Source(Settings):
             return "rate"
         return self.aggregate if isinstance(self.aggregate, str) else look_up(name, self.aggregate) or "mean"
 
+    def has_rule(self, name: str) -> bool:
+        """Whether a setting says how to merge this series, or its members."""
+        given = (getattr(self, key) for key in {"aggregate", "across"} & self.model_fields_set)
+        return any(isinstance(rules, str) or look_up(name, rules) for rules in given)
+
     def across_rule(self, name: str) -> Across:
         if BUCKET in name:
             return "sum"

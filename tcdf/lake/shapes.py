@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tcdf.lake.cells.counters import counts_up
 from tcdf.lake.files.parts import FOLDER
 from tcdf.lake.files.periods import is_date
 from tcdf.lake.rows.layout import Layout
@@ -126,10 +127,10 @@ def _counters(rows: pd.DataFrame, series: Sequence[str], labels: Sequence[str], 
 
 
 def _is_counter(name: str, moves: pd.Series, levels: pd.Series) -> bool:
-    """A gauge falls about as often as it rises. A counter's name spares it the 30 rises that show this."""
+    """A counter's name spares it the many rises that would show it to be one."""
     rises, falls = (moves > 0).sum(), (moves < 0).sum()
     is_named = name.endswith(_COUNTER_ENDINGS) and (rises > 0 or levels.max() == 0)
-    return levels.min() >= 0 and (falls <= rises / 5 if is_named else rises >= 30 and falls <= rises / 50)
+    return levels.min() >= 0 and (falls <= rises / 5 if is_named else counts_up(rises, falls))
 
 
 def _step_of_events(rows: pd.DataFrame, series: Sequence[str]) -> timedelta:

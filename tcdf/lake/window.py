@@ -23,6 +23,7 @@ from tcdf.lake.jobs import Spread, on_threads
 from tcdf.lake.memo import Memo
 from tcdf.lake.notes import (
     no_rows,
+    on_averaged,
     on_columns,
     on_counters,
     on_merging,
@@ -62,6 +63,8 @@ class Reading:
     """Those that fit no series, each with a message."""
     doubtful: tuple[float, ...] = ()
     """Numbers that were kept, and could stand for a missing value."""
+    unsettled: tuple[str, ...] = ()
+    """The notes that stop a read by hand. A nightly run goes on, since a series may arrive any night."""
 
 
 def read_window(
@@ -102,7 +105,7 @@ def read_sources(
     slots, settings = [own for own, _ in gathered], [source for source, _ in sources]
     names = [_names(layout, own) for layout, own in zip(layouts, slots, strict=True)]
     zoned = zoned or any(each.zone for each in layouts)
-    panel, doubtful = _panel(layouts, slots, names, gatherer.within, zoned, notes)
+    panel, doubtful, unsettled = _panel(layouts, slots, names, gatherer.within, zoned, notes)
     panel, unbound = with_derived(panel, settings, names)
     seen = [
         {*(name.partition(BUCKET)[0] for name in own), *excluded}
@@ -114,7 +117,7 @@ def read_sources(
     return Reading(
         panel,
         grids[0],
-        tuple(notes),
+        (*notes, *unsettled),
         tuple(name for layout in layouts for name in layout.left_out),
         {layout.source.prefix + name: kind for layout in layouts for name, kind in layout.types.items()},
         gatherer.within,
@@ -124,6 +127,7 @@ def read_sources(
         tuple(f"{setting}: {pattern}" for setting, pattern in patterns),
         unmatched(settings, seen) | unbound,
         doubtful,
+        unsettled,
     )
 
 
@@ -155,8 +159,8 @@ def _panel(
     within: Range,
     zoned: bool,
     notes: list[str],
-) -> tuple[Panel, tuple[float, ...]]:
-    """The panel, and the numbers in it that could stand for a missing value."""
+) -> tuple[Panel, tuple[float, ...], tuple[str, ...]]:
+    """The panel, the numbers in it that could stand for a missing value, and what needs a setting."""
     axis = Axis.of(sources)
     full = [layout.source.prefix + name for layout, own in zip(layouts, names, strict=True) for name in own]
     if twice := [name for name, count in Counter(full).items() if count > 1]:
@@ -165,6 +169,7 @@ def _panel(
         axis.check_filled(slots, strays=not within.closed)
     values, done, doubtful = np.empty((len(full), axis.rows)), 0, set()
     infinite: Counter[str] = Counter()
+    unsettled: list[str] = []
     for layout, slots, own in zip(layouts, sources, names, strict=True):
         sentinels = find_sentinels(slots, axis, layout.source)
         block = values[done : (done := done + len(own))]
@@ -174,6 +179,7 @@ def _panel(
             layout, list(compress(own, constant)), merging, slots.grid.native
         )
         notes += on_sentinels(sentinels)
+        unsettled += on_averaged(merging)
         doubtful |= {mark for _, mark in sentinels.doubtful}
         for name, series in zip(own, block, strict=True):
             if matches(name, layout.source.zero):
@@ -183,7 +189,7 @@ def _panel(
     grid, newest = axis.grid, layouts[0].files[0]
     index = axis.index(newest.survey.time_name, newest.source.entity, zoned)
     step = None if grid.counting else pd.Timedelta(microseconds=grid.step)
-    return Panel(values, tuple(full), index, step, dict(+infinite)), tuple(sorted(doubtful))
+    return Panel(values, tuple(full), index, step, dict(+infinite)), tuple(sorted(doubtful)), tuple(unsettled)
 
 
 def _names(layout: Layout, slots: SlotTable) -> list[str]:

@@ -46,6 +46,14 @@ def test_a_date_finds_its_month():
     assert chosen(pd.date_range("2026-01-01", periods=12, freq="MS"), "2026-03-01") == [2]
 
 
+def test_a_month_or_a_period_counts_whole():
+    days = pd.date_range("2026-01-01", periods=120)
+    assert chosen(days, "2026-02") == list(range(31, 59))
+    assert chosen(days, pd.Period("2026Q1")) == list(range(90))
+    with pytest.raises(InputError, match="is not a date"):
+        chosen(days, "2026-13")
+
+
 def test_rows_without_times_go_by_number():
     assert chosen(pd.RangeIndex(10), 3, "5") == [3, 4, 5]
     with pytest.raises(InputError, match="no times"):

@@ -34,4 +34,5 @@ def command(place: str, cause: str | None, effect: str | None, rebuild: bool) ->
         click.echo(
             f"{'Accepted' if (alert.cause, alert.effect) in edges else 'Still open'}: {alert.sentence}"
         )
-    click.echo(f"The next run will {'make the baseline anew' if rebuild else 'take this as its baseline'}.")
+    step = "make the baseline anew" if rebuild else "take what is accepted into its baseline"
+    click.echo(f"The next run will {step}.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tcdf.lake.cells import kernels
 from tcdf.lake.cells.axis import Axis
-from tcdf.lake.cells.counters import Samples, disorder, rates
+from tcdf.lake.cells.counters import Samples, counts_up, disorder, rates
 from tcdf.lake.cells.kernels import COUNT, HIGH, LOW, REST, SKIP, SUM, VALUE, WIDTH, Floats, Groups, Integers
 from tcdf.lake.cells.pieces import Rows
 from tcdf.lake.cells.sentinels import Sentinels
@@ -35,6 +35,8 @@ class Merging:
     """Counters that mostly have differing values at one time."""
     falling: list[str] = field(default_factory=list)
     """Counters that fall too often to be one."""
+    averaged: list[str] = field(default_factory=list)
+    """Counters that no setting names, and whose mean jumps as their members come and go."""
 
 
 def fill(
@@ -79,11 +81,25 @@ def fill(
             member = np.arange(len(members), dtype=np.int32).repeat(lengths)[cells]
             tick, found_values = cells - offsets[member], _aggregated(state, rule)[cells]
             merging.merged += int((state[:, HIGH] > state[:, LOW]).sum())
+            if inside.sum() > len(block) and not all(source.has_rule(names[each]) for each in block):
+                jumping = _unsteady_counters(member, series, targets[member] + tick, found_values)
+                merging.averaged += [names[each] for each in jumping if not source.has_rule(names[each])]
         joined = _joined(targets[member] + tick, found_values, len(block) * axis.rows, across, merging)
         values[block] = np.where(np.isinf(joined), np.nan, joined).reshape(len(block), -1)
     for (name, _), outage in sentinels.outages.items():
         values[position[name], outage] = np.nan
     return merging
+
+
+def _unsteady_counters(member: Integers, series: Integers, cells: Integers, values: Floats) -> list[int]:
+    """The series whose members only rise, and are not equally many in every cell. Values go by member."""
+    owner = series[member]
+    moves = np.diff(values, prepend=np.nan) * (np.diff(member, prepend=-1) == 0)
+    rises, falls = (np.bincount(owner[rows], minlength=series.max() + 1) for rows in (moves > 0, moves < 0))
+    rows = counts_up(rises, falls)[owner]
+    _, cell, sizes = np.unique(cells[rows], return_inverse=True, return_counts=True)
+    kinds = pd.Series(sizes[cell]).groupby(owner[rows]).nunique()
+    return list(kinds.index[kinds > 1])
 
 
 def _blocks(

@@ -1,6 +1,7 @@
 """Counters as rates. Each member counts on its own, and a fall is a reset to zero."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -118,3 +119,8 @@ def rates(samples: Samples, series: Integers, grid: Grid) -> tuple[Groups, Integ
         source, missed = source[seen], missed[seen]
     chosen = np.append(np.flatnonzero(known), source)
     return member[chosen], np.append(tick[known], missed), rate[chosen]
+
+
+def counts_up(rises: Any, falls: Any) -> Any:
+    """Whether so many rises and falls are a counter's. A gauge falls about as often as it rises."""
+    return (rises >= 30) & (falls <= rises / 50)
