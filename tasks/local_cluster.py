@@ -32,6 +32,10 @@ _DASK_SETTINGS: dict[str, Any] = {
 
 def start_cluster(config: Config, stack: ExitStack) -> PrefectDaskClient:
     """It stops with the stack. Every connection needs a certificate that is made for this cluster alone."""
+    # `silence_logs` does not reach Prefect's handlers, which would show a traceback at every clean stop.
+    log = logging.getLogger("distributed")
+    stack.callback(log.setLevel, log.level)
+    log.setLevel(log.level if os.environ.get("TCDF_DEBUG") else logging.ERROR)
     security = Security.temporary()
     shared = {"host": LOOPBACK, "protocol": "tls", "security": security, "dashboard_address": f"{LOOPBACK}:0"}
     # Dask's memory limit would kill a worker for holding a panel that the machine has room for.

@@ -62,4 +62,6 @@ def table_lines(table: "pd.DataFrame", limit: int | None = None) -> list[str]:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, timedelta):
+        return duration_text(value) if value else "0"
     return number_text(value) if isinstance(value, float) else shown(str(value))

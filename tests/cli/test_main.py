@@ -57,6 +57,11 @@ def test_options_come_from_settings(typed, expected):
     assert command.main(typed, standalone_mode=False) == DiscoverySettings(**expected)
 
 
+def test_a_table_shows_durations_briefly(capsys):
+    print_table(pd.DataFrame({"lag_time": pd.to_timedelta(["0min", "10min", "2D"])}))
+    assert capsys.readouterr().out == "lag_time\n0\n10 min\n2 d\n"
+
+
 def test_a_table_shows_names_as_text(capsys):
     print_table(pd.DataFrame({"cause": ["[red]\x1b[2J", "b", "c"], "p": [0.12345, None, 1.0]}), limit=2)
     assert capsys.readouterr().out == "cause             p\n[red]\\x1b[2J  0.123\nb\n… and 1 more\n"

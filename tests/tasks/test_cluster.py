@@ -1,3 +1,4 @@
+import logging
 import os
 
 import httpx
@@ -44,6 +45,16 @@ def test_a_local_cluster_lets_no_stranger_in_and_keeps_each_task_to_its_workers(
                 Client(stranger, security=security, timeout=0.5, set_as_default=False)
         pages = f"http://127.0.0.1:{client.scheduler_info()['services']['dashboard']}"
         assert httpx.get(f"{pages}/json/identity.json", trust_env=False).status_code == 404
+
+
+def test_a_local_cluster_starts_and_stops_without_a_word(write_config, caplog, monkeypatch):
+    monkeypatch.delenv("TCDF_DEBUG", raising=False)
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
+    with caplog.at_level(logging.INFO, "distributed"):
+        with cluster.connect(load_config(write_config(dask={"workers": 1}))) as local:
+            assert local.client.submit(abs, -1).result() == 1
+        assert logging.getLogger("distributed").level == logging.INFO
+    assert [record.message for record in caplog.records if record.name.startswith("distributed")] == []
 
 
 def test_a_local_gpu_that_is_not_there(write_config):
