@@ -15,7 +15,6 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import tcdf
-from benchmarks.simulators import SIMULATORS
 from benchmarks.suites import FORTNIGHT, Case, cases, servers, strangers
 from benchmarks.systems import FAMILIES, dressed, planted
 from tcdf.discovery.default import network_stage
@@ -147,8 +146,6 @@ def main():
     if "elsewhere" in given.parts:
         for family in FAMILIES:
             report(family, planted(family, seeds))
-        for name, (simulate, max_lag) in SIMULATORS.items():
-            report(name, (Case(name, *simulate(seed), {"max_lag": max_lag}) for seed in seeds))
     if given.data:
         for suite in ("finance", "netsim", "lorenz96", "danube", "call_graphs", "services", "shop"):
             report(suite, cases(given.data, suite))
@@ -160,10 +157,7 @@ def main():
             gains = pd.Series(
                 [gain for frame in own for gain in later_gains(frame, FORTNIGHT, **call)], dtype=float
             )
-            print(f"{suite}, mean error saved on the following days: median {gains.median():.1%},", end=" ")
-            print(
-                f"{(gains > 0).sum()} of {len(gains)} above zero, from {gains.min():.1%} to {gains.max():.1%}"
-            )
+            print(f"{suite}, share of the mean error that each winner saves later:", gains.round(3).tolist())
 
 
 if __name__ == "__main__":

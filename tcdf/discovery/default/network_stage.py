@@ -107,7 +107,7 @@ def _suspect(
 
 
 def _settled(plan: Plan, found: Findings, sureness: Mapping[str, float]) -> Findings:
-    """Give each new edge its direction. `sureness` is the least of the arrows that a target's network reads.
+    """Make a target's new edges as sure as its network's least sure arrow. `sureness` has the old arrows'.
 
     If one of those points the wrong way, the series that gates it is no cause either. And within a step
     a product predicts each of its factors too: of two such networks, the stronger stands.
@@ -115,18 +115,18 @@ def _settled(plan: Plan, found: Findings, sureness: Mapping[str, float]) -> Find
     evidence = found.evidence.sort_values(["effect", "cause"], ignore_index=True)
     added = evidence[evidence["stage"] == STAGES.index("edge")]
     at_once = {(row.cause, row.effect): row.strength for row in added.itertuples() if not row.lag}
-    beaten = set()
+    beaten, directions = set(), {plan.prepared.place(name): sure for name, sure in sureness.items()}
     for row in added.itertuples():
         cause, effect = plan.names[row.cause], plan.names[row.effect]
         untried = cause not in plan.knowledge.targets and plan.knowledge.allows(effect, cause)
         rival = 0 if row.lag else row.strength if untried else at_once.get((row.effect, row.cause), 0)
         # A rival with half the explained variance leaves a confidence of 0.8.
-        direction = min(row.strength**4 / (row.strength**4 + rival**4), sureness[effect])
-        evidence.loc[row.Index, "direction"] = np.float32(direction)
-        if direction < limits.SURE:
-            evidence.loc[row.Index, "stage"] = STAGES.index("undirected")
+        directions[row.effect] = min(row.strength**4 / (row.strength**4 + rival**4), directions[row.effect])
         if rival > row.strength:
             beaten.add(row.effect)
+    direction = added["effect"].map(directions).astype(np.float32)
+    evidence.loc[added.index, "direction"] = direction
+    evidence.loc[added.index[direction < limits.SURE], "stage"] = STAGES.index("undirected")
     mechanisms = {
         name: each for name, each in found.mechanisms.items() if plan.prepared.place(name) not in beaten
     }
