@@ -15,7 +15,7 @@ RIDGE = 1e-9
 class LeastSquares(NamedTuple):
     coefficients: Array
     residual: Array
-    inverse: Array
+    inverse: NDArray[np.floating]
     """Of the Gram matrix."""
 
     @property

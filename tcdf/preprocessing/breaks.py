@@ -39,7 +39,7 @@ def find_breaks(panel: Panel, anomalies: Floats, drivers: Flags) -> Breaks:
         lively = np.flatnonzero(~drivers & (moves[:, rows].mean(1) > LIVELY))
         if len(lively) < 2 or rows.stop - rows.start < LONG:
             continue
-        driven, left = moves[drivers, rows].any(0), np.nan_to_num(anomalies[lively, rows])
+        driven, left = moves[drivers, rows].sum(0) > 0, np.nan_to_num(anomalies[lively, rows])
         zeros = _shared_zeros(panel.values[lively, rows], left)
         gaps[lively, rows] = zeros
         if rows.stop - rows.start >= 6 * LONG:

@@ -83,10 +83,12 @@ def fit_profile(series: Floats, memory: Floats, slots: Slots, period: int) -> tu
         (weekday + share * (weekend - weekday), errors(1 / turns.sum())),
         (weekend - weekday, errors((1 / turns).sum())),
     )
-    kept = [_denoised(*part, scatter, gain)[2] for part in parts]
+    kept = [_denoised(part, error, scatter, gain)[2] for part, error in parts]
     # Where weekends differ in shape, both parts keep the same harmonics, or the one would print on the other.
     both = (kept[0] | kept[1]) & (kept[1].sum(1, keepdims=True) > FEW_HARMONICS)
-    (common, spent, _), (contrast, more, _) = (_denoised(*part, scatter, gain, both) for part in parts)
+    (common, spent, _), (contrast, more, _) = (
+        _denoised(part, error, scatter, gain, both) for part, error in parts
+    )
     return np.hstack([common - share * contrast, common + (1 - share) * contrast]), spent + more
 
 

@@ -120,3 +120,13 @@ def test_the_false_discovery_rate_trades_false_edges_for_true_ones():
         counts[rate] = sum(len(edges & true) for edges in found)
         assert np.mean([len(edges - true) / max(len(edges), 1) for edges in found]) <= rate + 0.03
     assert counts[0.001] + 5 < counts[0.05] < counts[0.5] - 5
+
+
+def test_a_lagged_cause_tells_which_way_its_effects_gaussian_link_points():
+    found = []
+    for a, idle, *noise in np.random.default_rng(0).normal(size=(6, 4, 800)):
+        b = np.roll(a, 1) + noise[0]
+        found.append(
+            between(tcdf.discover(pd.DataFrame({"a": a, "b": b, "c": b + noise[1], "idle": idle}), max_lag=2))
+        )
+    assert found.count({("a", "b"): 1, ("b", "c"): 0}) >= 5

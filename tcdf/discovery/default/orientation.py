@@ -32,6 +32,8 @@ class Asymmetry(NamedTuple):
     """It leaves independent noises, where the other direction does not."""
     parsimony: float = 0.0
     """It needs fewer lagged terms."""
+    instruments: float = 0.0
+    """It needs fewer other series' pasts. Like a collider, that is evidence from the graph's structure."""
     containment: int = 0
     """The effect is always the larger, and follows the cause about one for one."""
     confounded: bool = False
@@ -52,6 +54,7 @@ class _Direction(NamedTuple):
     shape: float
     volatility: float
     needs: float
+    instruments: float
     contained: bool
     dependence: float
     confounded: bool
@@ -81,6 +84,11 @@ def asymmetry(
         np.arange(18, len(columns)),
     )
 
+    of_others: dict[int, list[int]] = {}
+    for at, term in enumerate(sorted(given)):
+        if term.lag and term.causes and not {*pair, *context} & set(term.causes):
+            of_others.setdefault(term.source, []).append(at)
+
     def fitted(target: int, *inputs: Any) -> LeastSquares:
         return regress_within(columns, gram, target, np.hstack(inputs))
 
@@ -100,12 +108,14 @@ def asymmetry(
         bend = max(math.log((fit.residual.var() + 1e-12) / (bent.var() + 1e-12)) - 15 / len(rows), 0) / 2
         noises = unit(np.array([fits[cause].residual, bent if bend else fit.residual]))
         alone, led = (fitted(own[effect, 0], each).residual for each in (own[effect, 1:], own[:, 1:].ravel()))
+        needs = np.array([_needed(each)[: len(past)] for each in (fits[cause], fit)])
         return _Direction(
             _tail_coefficient(plain[cause], plain[effect]),
             math.log((alone.var() + 1e-12) / (led.var() + 1e-12)) / 2,
             bend + _negentropy(noises),
             _volatile_likelihood(plain[cause]) + _volatile_likelihood(plain[effect] - tie * plain[cause]),
-            _needed(fits[cause], len(past)) + _needed(fit, len(past)),
+            float(needs.sum()),
+            sum(needs[:, terms].max(1).sum() for terms in of_others.values()),
             _contains(plan, pair[cause], pair[effect], float(fit.coefficients[-1])),
             *_dependence(*noises),
         )
@@ -134,6 +144,7 @@ def asymmetry(
         bursty * tempered(forward.volatility - backward.volatility, limits.VOLATILITY_MISFIT),
         float(np.clip(len(rows) * (forward.shape - backward.shape) / limits.DISPERSION, -clean, clean)),
         math.asinh(backward.needs - forward.needs),
+        float(np.clip(backward.instruments - forward.instruments, -1, 1)),
         forward.contained - backward.contained,
         forward.confounded and backward.confounded and least > 0.3 * most,
         least / (least + 10),
@@ -162,9 +173,9 @@ def _volatile_likelihood(noise: Array) -> float:
     return float(-np.mean(np.log(variance) + 6 * np.log1p(noise**2 / variance / 3)) / 2)
 
 
-def _needed(fit: LeastSquares, count: int) -> float:
-    """How many of the first terms are clearly needed. One that is nearly so counts in part."""
-    return float(np.clip((fit.squared_t[:count] - 8) / (20 + len(fit.residual) / 100), 0, 1).sum())
+def _needed(fit: LeastSquares) -> Array:
+    """From 0 to 1: how clearly each term is needed."""
+    return np.clip((fit.squared_t - 8) / (20 + len(fit.residual) / 100), 0, 1)
 
 
 def _contains(plan: Plan, cause: int, effect: int, slope: float) -> bool:

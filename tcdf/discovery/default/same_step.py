@@ -81,7 +81,7 @@ def settle(plan: Plan, screened: Screened) -> Settled:
         if frozenset(pair) not in fixed
     }
     heats = np.r_[np.geomspace(4, 1, limits.WARM_SWEEPS - limits.WARM_KEPT), np.ones(limits.WARM_KEPT)]
-    odds = {pair: each.odds for pair, each in measured.items()}
+    odds = {pair: each.odds + limits.PARENT_NATS * each.instruments for pair, each in measured.items()}
     warm = _chances(plan, search, _coldness(search, likely), odds, heats, limits.WARM_KEPT)
     # A few imagined clean links keep one poor fit from speaking for a small graph.
     misfit = sum(each.misfit for each in measured.values()) / (len(measured) + 5)
