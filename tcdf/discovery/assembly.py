@@ -40,6 +40,13 @@ def assemble(plan: Plan, findings: Findings) -> Graph:
         for link in links.itertuples()
     ]
     measured = pd.DataFrame(effects, links.index, list(Effect._fields), dtype=float)
+    # A mechanism weighs the rows in its own way, and may leave nothing of a link that barely passed.
+    needed = plan.settings.min_strength / 2 * (plan.settings.method == "default")
+    tested = links["stage"].isin(["edge", *PAIRS]) & (links["cause"] != links["effect"])
+    if (faint := measured["strength"][tested & (measured["strength"] < needed)]).size:
+        evidence.loc[faint.index, ["stage", "needed"]] = "strength", np.float32(needed)
+        evidence.loc[faint.index, "measured"] = faint.astype(np.float32)
+        return assemble(plan, Findings(evidence, mechanisms))
     # The paper's method reads these from its networks.
     kept = ["lag", "sign", "strength"] * (plan.settings.method == "paper")
     links = links.assign(**measured.drop(columns=kept))

@@ -36,7 +36,7 @@ def with_derived(
         series |= {source.prefix + name: values for name, values in found.items()}
     derived, unbound = {}, {}
     for name, text in formulas:
-        known = {**series, **histograms}
+        known: dict[str, Floats | Histogram] = {**series, **histograms}
         formula = Formula.parse(name, text, known)
         bindings = dict(formula.bindings(known))
         if not bindings:

@@ -20,7 +20,7 @@ _IDLE_AGREEMENT = 0.9
 def profile(panel: Panel, settings: QualitySettings) -> pd.DataFrame:
     """No figure is NaN, which a between-expectation would let pass."""
     # A step in which no series has a value, as at night on an exchange, is no series' fault.
-    live = np.isfinite(panel.values).any(axis=0)
+    live = np.isfinite(panel.values).sum(axis=0) > 0
     moments = pd.factorize(panel.times[live], sort=True)[0]
     owners = np.searchsorted(panel.starts, np.flatnonzero(live), "right")
     times = panel.times[live]
