@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from tcdf.errors import InputError
 from tcdf.moments import parse_moment
 from tcdf.panel import Panel
 
-When = str | date | np.datetime64 | pd.Period | int
+When: TypeAlias = str | date | np.datetime64 | pd.Period | int
 
 # Scrapers' stamps wander by a second or so in a minute, and reading moves them to the grid. So a step
 # that ends within this share of a step after the period's start is not part of it.

@@ -91,7 +91,7 @@ def fill(
     return merging
 
 
-def _unsteady_counters(member: Integers, series: Integers, cells: Integers, values: Floats) -> list[int]:
+def _unsteady_counters(member: Groups, series: Integers, cells: Integers, values: Floats) -> list[int]:
     """The series whose members only rise, and are not equally many in every cell. Values go by member."""
     owner = series[member]
     moves = np.diff(values, prepend=np.nan) * (np.diff(member, prepend=-1) == 0)
