@@ -18,12 +18,12 @@ from tcdf.mechanism.mechanism import Inputs, Mechanism
 from tcdf.mechanism.network_term import TAPS, MixingNetwork, NetworkTerm, windows_of
 from tcdf.mechanism.terms import design
 from tcdf.network.layers import MixedWeights
-from tcdf.network.training import Schedule, train
+from tcdf.network.training import TrainingSchedule, train
 from tcdf.network.weights import stream
 from tcdf.preprocessing.arrays import Array, Flags, Floats, Places
 from tcdf.preprocessing.transform import Prepared
 
-_SCHEDULE = Schedule(limits.EPOCHS, limits.LEARNING_RATE, patience=limits.PATIENCE, tolerance=1e-3)
+_SCHEDULE = TrainingSchedule(limits.EPOCHS, limits.LEARNING_RATE, patience=limits.PATIENCE, tolerance=1e-3)
 
 
 @dataclass(frozen=True, eq=False)

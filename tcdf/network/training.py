@@ -18,7 +18,7 @@ _DECAYS = {"adam": (0.9, 0.999), "rmsprop": (0.0, 0.99)}
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     epochs: int
     learning_rate: float = 0.01
     optimiser: Optimiser = "adam"
@@ -37,7 +37,7 @@ class Trained(NamedTuple, Generic[Parameters]):
 def train(
     engine: Trainable,
     weights: Parameters,
-    schedule: Schedule,
+    schedule: TrainingSchedule,
     targets: Floats,
     fitted: NDArray[Any],
     held: NDArray[Any] | None = None,
@@ -81,7 +81,7 @@ def _averaging(rows: NDArray[Any]) -> Floats:
     return (rows / np.maximum(rows.sum(1, keepdims=True), 1e-9)).astype(np.float32)
 
 
-def _optimiser(schedule: Schedule, slope: Any, pace: Any) -> Callable[[int], Any]:
+def _optimiser(schedule: TrainingSchedule, slope: Any, pace: Any) -> Callable[[int], Any]:
     """A function from the epoch to the step to subtract, given the gradient then in `slope`."""
     rate = schedule.learning_rate * pace
     if schedule.optimiser == "sgd":

@@ -14,7 +14,7 @@ from tcdf.tcti.held_out import prepared_on
 from tcdf.tcti.inputs import LaggedInputs, observed
 from tcdf.tcti.links import Request, within_loops
 from tcdf.tcti.origin import Origin
-from tcdf.tcti.settings import Setup
+from tcdf.tcti.settings import TuningSetup
 from tcdf.tcti.splits import Rows, Splits, clock
 from tcdf.tcti.thresholds import FEWEST_ROWS, LEAST_PRESENT
 
@@ -23,7 +23,7 @@ from tcdf.tcti.thresholds import FEWEST_ROWS, LEAST_PRESENT
 class Job:
     """Each array of values is (series, rows), and is all zero for a series that cannot be used."""
 
-    setup: Setup
+    setup: TuningSetup
     transform: Transform
     """Of the whole window, since forecasts need the cycles and the trend as they are at its end."""
     origin: Origin
@@ -95,7 +95,7 @@ def _needs_screen(links: Sequence[Request], known: Mapping[str, Covariates]) -> 
 def make_job(
     window: Prepared,
     links: Sequence[Request] | None,
-    setup: Setup,
+    setup: TuningSetup,
     set_aside: Mapping[str, str],
     known: Mapping[str, Covariates] | None = None,
 ) -> Job:

@@ -10,7 +10,7 @@ from tcdf.tcti.inputs import LaggedInputs, Windows
 from tcdf.tcti.models import ModelFamily, ModelFit
 from tcdf.tcti.ranks import Vector, conover
 from tcdf.tcti.search import Point, Score
-from tcdf.tcti.settings import Setup
+from tcdf.tcti.settings import TuningSetup
 from tcdf.tcti.slices import OUTSIDE
 from tcdf.tcti.splits import Rows, Splits
 from tcdf.tcti.thresholds import COST_OF_A_STEP, COST_OF_DEFERRING_ALL
@@ -51,7 +51,7 @@ class TargetModels:
         inputs: LaggedInputs,
         splits: Splits,
         held_out: tuple[HeldOut, HeldOut],
-        setup: Setup,
+        setup: TuningSetup,
     ) -> None:
         self.family, self.inputs, self.alpha = family, inputs, setup.tuning.alpha
         self.development, self.test = held_out
@@ -59,7 +59,7 @@ class TargetModels:
         self.widest = self.train(inputs.widest, None)
 
 
-class LinkTest(NamedTuple):
+class HeldOutTest(NamedTuple):
     """A link at one (δ, ρ), on the test rows."""
 
     trimmed: Trimmed
@@ -102,14 +102,14 @@ class NestedModels:
         evidence = gain - COST_OF_A_STEP * point.delta - COST_OF_DEFERRING_ALL * deferred
         return Score(float(trimmed.p_value <= self.shared.alpha), evidence, deferred)
 
-    def test(self, point: Point) -> LinkTest:
+    def test(self, point: Point) -> HeldOutTest:
         """Call this once: the test rows are worth something only while nothing is chosen on them."""
         rows, fit = self.shared.test, self._full(point.delta)
         full, reduced = rows.errors(fit), rows.errors(self._matched_reduced(fit))
         kept, importance = self.importance(point.delta).kept(point.rho), rows.importance(full, reduced)
         trimmed, counted = importance.trim(kept), kept[rows.labels]
         statistic = conover(reduced[counted], full[counted]) if counted.any() else np.nan
-        return LinkTest(trimmed, statistic, 1 - trimmed.rows / rows.size, importance, kept)
+        return HeldOutTest(trimmed, statistic, 1 - trimmed.rows / rows.size, importance, kept)
 
     def _windows(self, window: int) -> Windows:
         """δ cuts this cause's window only. Cut below a confounder's lag, a false link would predict."""

@@ -12,7 +12,7 @@ from tcdf.tcti.job import Job, make_job
 from tcdf.tcti.links import Request, carry_over, requests
 from tcdf.tcti.pipeline import with_proposals
 from tcdf.tcti.records import FOLDER, read_table
-from tcdf.tcti.settings import NightlyTuning, Setup, TuningSettings
+from tcdf.tcti.settings import NightlyTuning, TuningSettings, TuningSetup
 from tcdf.tcti.tuned import SETUP
 
 OPTIMA = (SETUP, f"{FOLDER}links.parquet")
@@ -33,7 +33,7 @@ def flow_job(
     `earlier` holds the files of earlier tunings, the newest first. A link that none has is searched.
     """
     tuning = TuningSettings(**{name: getattr(settings, name) for name in TuningSettings.model_fields})
-    setup = Setup.shared_with(discovery, tuning, max_lag, window.panel.step)
+    setup = TuningSetup.shared_with(discovery, tuning, max_lag, window.panel.step)
     if links is None and not settings.links:
         return with_proposals(make_job(window, None, setup, set_aside))
     by_pair = {link.pair: link for link in ([] if links is None else requests(links))}
@@ -42,7 +42,7 @@ def flow_job(
     alike = [
         files
         for files in earlier
-        if SETUP in files and setup.continues(Setup.model_validate_json(files[SETUP]))
+        if SETUP in files and setup.continues(TuningSetup.model_validate_json(files[SETUP]))
     ]
     asked = carry_over(
         list(by_pair.values()), [read_table(files, "links") for files in alike], settings.stale_after

@@ -14,7 +14,7 @@ Family = Literal["var", "mlp", "lstm", "graph-rnn", "graph-attention", "adstcn"]
 Search = Literal["auto", "bayes", "grid", "random"]
 
 
-class Link(Settings):
+class ListedLink(Settings):
     """A link to tune, whether or not discovery finds it."""
 
     cause: str
@@ -68,13 +68,13 @@ class NightlyTuning(TuningSettings):
 
     enabled: bool = True
     """Tune the edges of each night's graph."""
-    links: tuple[Link, ...] = ()
+    links: tuple[ListedLink, ...] = ()
     """Links to tune beside the graph's edges, each as {cause: ..., effect: ...}."""
     stale_after: int = Field(14, ge=1)
     """The runs after which a stored (δ, ρ) is searched for again."""
 
 
-class Setup(Settings):
+class TuningSetup(Settings):
     """Everything but the data and the links that a result depends on."""
 
     tuning: TuningSettings

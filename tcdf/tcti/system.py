@@ -10,7 +10,7 @@ from tcdf.network.weights import stream
 from tcdf.preprocessing.arrays import Array, Flags, Floats
 from tcdf.tcti.forecaster import LEVELS, Forecaster
 from tcdf.tcti.models import family
-from tcdf.tcti.settings import Setup
+from tcdf.tcti.settings import TuningSetup
 from tcdf.tcti.splits import Rows
 from tcdf.tcti.thresholds import PATHS
 
@@ -23,7 +23,7 @@ class ForecastSystem:
         forecasters: Mapping[str, Forecaster],
         targets: Collection[str],
         names: Sequence[str],
-        setup: Setup,
+        setup: TuningSetup,
         device: str,
     ) -> None:
         self.setup, self.models = setup, family(setup.tuning.model, device)

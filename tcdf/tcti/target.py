@@ -13,7 +13,7 @@ from tcdf.tcti.covariates import Covariate, Covariates
 from tcdf.tcti.forecaster import Forecaster
 from tcdf.tcti.job import Job
 from tcdf.tcti.links import Request
-from tcdf.tcti.nested_models import HeldOut, LinkTest, NestedModels, TargetModels
+from tcdf.tcti.nested_models import HeldOut, HeldOutTest, NestedModels, TargetModels
 from tcdf.tcti.records import Records
 from tcdf.tcti.search import Point, Score, Trials, best, deltas_between, search
 from tcdf.tcti.slices import Slices, summarise
@@ -25,7 +25,7 @@ class _Optimum(NamedTuple):
     link: Request
     nested: NestedModels
     point: Point
-    test: LinkTest
+    test: HeldOutTest
 
 
 class TargetTuning:

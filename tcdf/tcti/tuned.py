@@ -13,7 +13,7 @@ from tcdf.tcti.arrays import nest, unnest, unpack
 from tcdf.tcti.forecaster import Forecaster
 from tcdf.tcti.origin import Origin
 from tcdf.tcti.records import COLUMNS, FOLDER, MODELS, read_forecasters, read_table, to_files
-from tcdf.tcti.settings import Setup
+from tcdf.tcti.settings import TuningSetup
 
 __all__ = ["SETUP", "Tuned", "read_table"]
 SETUP, TRANSFORM = f"{FOLDER}setup.json", f"{FOLDER}transform/"
@@ -33,7 +33,7 @@ class Tuned:
     transform: Transform
     """What the forecasters read the series through."""
     origin: Origin
-    setup: Setup
+    setup: TuningSetup
     format_1_files: Mapping[str, bytes] | None = None
     """Format 2 cannot hold format 1's cycles, so a result of that format is written as it was read."""
 
@@ -85,7 +85,7 @@ class Tuned:
             forecasters=read_forecasters(folders),
             transform=transform,
             origin=origin,
-            setup=Setup.model_validate_json(own[SETUP]),
+            setup=TuningSetup.model_validate_json(own[SETUP]),
             format_1_files=own if is_format_1 else None,
         )
 

@@ -20,7 +20,7 @@ from tcdf.tcti.covariates import of_mechanisms
 from tcdf.tcti.job import Job, make_job
 from tcdf.tcti.links import Request, requests, require_known
 from tcdf.tcti.pipeline import merge, tune_targets, with_proposals
-from tcdf.tcti.settings import Setup, TuneOptions, TuningSettings
+from tcdf.tcti.settings import TuneOptions, TuningSettings, TuningSetup
 from tcdf.tcti.tuned import Tuned
 
 Events = Mapping[str, Sequence[str | date]]
@@ -108,7 +108,7 @@ def job_of(data: Any, links: Any, time: str | None = None, entity: str | None = 
     job = make_job(
         window,
         asked,
-        Setup.shared_with(shared, tuning, steps, panel.step),
+        TuningSetup.shared_with(shared, tuning, steps, panel.step),
         ({} if graph and graph.mechanisms else _copies(panel, asked or [])) | quarantined,
         of_mechanisms(graph) if graph else None,
     )

@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tcdf.network.devices import engine
-from tcdf.network.training import Schedule, train
+from tcdf.network.training import TrainingSchedule, train
 from tcdf.network.weights import Weights, Wiring
 
 
@@ -95,7 +95,7 @@ def test_the_loop_follows_torchs_own_optimisers(device, optimiser):
         (model._forward(weights.over(flat)) - torch.tensor(targets)).square().mean(1).sum().backward()
         reference.step()
 
-    schedule = Schedule(20, 0.01, optimiser.lower())
+    schedule = TrainingSchedule(20, 0.01, optimiser.lower())
     trained = train(engine(device, wiring, weights), weights, schedule, targets, np.ones(targets.shape, bool))
     np.testing.assert_allclose(trained.weights.flatten(), flat.detach(), atol=2e-3)
 
@@ -107,7 +107,7 @@ def test_held_out_rows_stop_a_network_before_it_learns_noise(device):
     runner = engine(device, wiring, weights)
 
     def held_out_loss(*held):
-        trained = train(runner, weights, Schedule(400, 0.03), targets, fitted, *held)
+        trained = train(runner, weights, TrainingSchedule(400, 0.03), targets, fitted, *held)
         return ((runner.predict(trained.weights) - targets)[:, 20:] ** 2).mean(1)
 
     assert (held_out_loss(~fitted) < held_out_loss()).all()

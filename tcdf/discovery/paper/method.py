@@ -20,7 +20,7 @@ from tcdf.mechanism.effects import sign
 from tcdf.mechanism.fitting import fit_mechanism
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.network.devices import engine, networks_per_batch
-from tcdf.network.training import Schedule, train
+from tcdf.network.training import TrainingSchedule, train
 from tcdf.network.weights import Floats, Weights, Wiring, stream
 from tcdf.panel import Panel
 from tcdf.preprocessing.arrays import standardised
@@ -92,7 +92,7 @@ def train_networks(
     weights.attention[absent & ~absent.all(1, keepdims=True)] = -np.inf
 
     runner = engine(device, wiring, weights)
-    schedule = Schedule(settings.epochs, settings.learning_rate, settings.optimiser)
+    schedule = TrainingSchedule(settings.epochs, settings.learning_rate, settings.optimiser)
     fitted = ~np.isnan(plan.inputs[targets]) & rows
     with np.errstate(over="ignore", invalid="ignore"):
         weights, first_loss = train(runner, weights, schedule, wiring.series[targets], fitted)

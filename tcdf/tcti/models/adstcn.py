@@ -3,7 +3,7 @@
 import numpy as np
 
 from tcdf.network import devices
-from tcdf.network.training import Schedule, train
+from tcdf.network.training import TrainingSchedule, train
 from tcdf.network.weights import Weights, Wiring, stream
 from tcdf.tcti.inputs import LaggedInputs, Windows
 from tcdf.tcti.models import ModelFit, Predictor, Trainer, epochs, hold_back
@@ -37,7 +37,9 @@ class Adstcn:
             weights = weights._replace(taps=weights.taps * is_open)
             pace = Weights(*map(np.ones_like, weights))
             pace.taps[:] = is_open
-            schedule = Schedule(STEPS_PER_EPOCH * epochs(settings, start), learning_rate=0.03, patience=30)
+            schedule = TrainingSchedule(
+                STEPS_PER_EPOCH * epochs(settings, start), learning_rate=0.03, patience=30
+            )
             found = train(engine, weights, schedule, series[:1], fitted, held, pace=pace).weights
             filters = np.linalg.norm(found.taps[0, :, :, 0], axis=2) * abs(found.pointwise[0])
             strengths = (found.shares[0] * filters.sum(1)).reshape(len(windows), -1).sum(1)
