@@ -97,12 +97,11 @@ def test_at_a_flags_usual_value_the_slope_is_the_mean_of_its_two_slopes(found):
 
 
 def test_a_gated_link_alerts_when_it_is_cut_and_not_before():
-    frame = switched(0, rows=288 * 16, others=1).set_axis(
-        pd.date_range("2026-01-05", periods=288 * 16, freq="5min")
-    )
-    frame.iloc[288 * 13 :, 2] = lfilter([1], [1, -0.4], 1.1 * frame["n0"][: 288 * 3])
-    nights = [len(night.alerts) for night in tcdf.replay(frame, window="7d", max_lag=3)]
-    assert not any(nights[:7]) and any(nights[7:])
+    frame = switched(0, rows=288 * 19, others=1)
+    frame.index = pd.date_range("2026-01-05", periods=len(frame), freq="5min")
+    frame.iloc[288 * 16 :, 2] = lfilter([1], [1, -0.4], 1.1 * frame["n0"][: 288 * 3])
+    nights = [len(night.alerts) for night in tcdf.replay(frame, window="14d", max_lag=3)]
+    assert not any(nights[:3]) and any(nights[3:])
 
 
 def test_a_change_of_the_cause_follows_the_flag(found):
