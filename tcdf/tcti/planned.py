@@ -1,7 +1,7 @@
 """Values that the caller plans for some series, laid on the rows to forecast."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from tcdf.errors import InputError, suggestion
 from tcdf.preprocessing.arrays import Array
 
-Planned = Mapping[str, float | Sequence[float] | Mapping[Any, float] | pd.Series] | pd.DataFrame
+Planned: TypeAlias = Mapping[str, float | Sequence[float] | Mapping[Any, float] | pd.Series] | pd.DataFrame
 Plans = dict[str, Array | pd.Series]
 """For each series: one value for every step, one for each step in turn, or values by time."""
 
