@@ -28,7 +28,7 @@ def run_python(page):
 )
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(next(ROOT.glob("tests/**/latest.json")).parent, "graphs")
+    shutil.copytree(ROOT / "tests/store/version-1", "graphs")
     assert "tcdf" in run_python(page)
 
 
