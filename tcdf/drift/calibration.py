@@ -55,6 +55,11 @@ class Usual:
             float(medians[epochs[-1]] + deviations[last].mean()), sampling, float(swing), int(last.sum())
         )
 
+    @property
+    def is_tame(self) -> bool:
+        """Whether it swings no more than chance may make a steady link seem to."""
+        return self.swing < 2 * self.sampling
+
     def spread(self, error: float, periods: float) -> float:
         """Of the difference between the centre and a span of so many periods, with that standard error.
 

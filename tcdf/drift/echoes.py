@@ -43,7 +43,7 @@ def without_echoes(baseline: Baseline) -> Baseline:
         )
 
     def is_carried(effect: str, change: Change) -> bool:
-        """Whether a level has stepped by no more than a slope that is off makes of its causes' changes."""
+        """Whether a cause's own change may have bent this slope, or carried this level along."""
         moved = {
             name: other.excess
             for (_, name), other in changes.items()
@@ -56,6 +56,8 @@ def without_echoes(baseline: Baseline) -> Baseline:
             and watch.role == "edge"
             and effect not in baseline.targets[watch.cause].watches
         ]
+        if change.kind == "strength":
+            return bool(np.nansum(carried))
         return change.kind == "level" and abs(change.excess) < (1 + THIRD) * np.nansum(carried)
 
     fresh = {edge for edge in fresh if not is_carried(edge[1], changes[edge])}

@@ -32,6 +32,10 @@ def with_lags(examination: Examination, findings: list[Finding], max_lag: int) -
     def sharpened(finding: Finding) -> Finding:
         if finding.measure != "gain" or finding.now / finding.usual > 1:
             return finding
+        # Where a link swings from day to day, so does the share of each of its lags.
+        usual = examination.links[finding.cause].usual("gain", finding.onset)
+        if not usual or not usual.is_tame:
+            return finding
         watch = examination.target.watches[finding.cause]
         lag, column = _likeliest_lag(examination, watch, finding.onset, max_lag)
         key = f"{watch.cause}\0{lag}"

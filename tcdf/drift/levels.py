@@ -38,6 +38,8 @@ class Levels:
     """(blocks,): the target less what its causes add."""
     with_cycle: Array
     """(blocks,): the same, with its usual course within a period left in."""
+    rows: Array
+    """(rows,): the same, row by row."""
     scales: Array
     """(names,): the size below which a series' level counts as near zero."""
 
@@ -53,11 +55,12 @@ class Levels:
             overall = mean(values)[:, None]
             for rows in entities:
                 values[:, rows] += overall - mean(values[:, rows])[:, None]
-        levels = window.levels(np.vstack([values, values[0] - slopes @ values[1:]]))
+        rows = values[0] - slopes @ values[1:]
+        levels = window.levels(np.vstack([values, rows]))
         spreads = np.sqrt(mean((values - mean(values)[:, None]) ** 2)) + 1e-300
         scales = np.where(np.fmin.reduce(values, 1) < 0, 2 * spreads, spreads / 4)
         plain = without_cycle(levels)
-        return cls(window, (target, *causes), slopes, plain[:-1], plain[-1], levels[-1], scales)
+        return cls(window, (target, *causes), slopes, plain[:-1], plain[-1], levels[-1], rows, scales)
 
     def fitted_slopes(self, first: int) -> Array:
         """The slopes by which the target has followed its causes from one period to the next, if those do

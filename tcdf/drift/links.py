@@ -114,8 +114,8 @@ class LinkTest:
         periods = (blocks - onset) / BLOCKS
         # A correlation is bounded, so its swings have no heavy tail.
         plain = abs(now - expected) / usual.spread(error, periods)
-        # Nor have they where no link swings, and this one no more than chance may make it seem to.
-        is_tame = not self.thresholds.dispersions.get(measure) and usual.swing < 2 * usual.sampling
+        # Nor have they where neither this link nor the system swings.
+        is_tame = not self.thresholds.dispersions.get(measure) and usual.is_tame
         score = plain if measure == "correlation" or is_tame else usual.score(now - expected, error, periods)
         return Finding(self.watch.cause, measure, onset, usual.centre, float(now), float(score))
 

@@ -22,30 +22,33 @@ from tcdf.preprocessing.arrays import Array, Flags
 _NEAREST = 3
 
 
-def stands(examination: Examination, finding: Finding, upstream: Sequence[str]) -> bool:
-    """Of a level or a slope. `upstream` are the series that set the load at which the target works."""
+def standing(examination: Examination, finding: Finding, upstream: Sequence[str]) -> float:
+    """The share of its score that a level or a slope keeps. `upstream` are the series that set the load."""
     window, first, onset = examination.window, examination.first, finding.onset
     if not upstream or onset < first + BLOCKS:
-        return True
+        return 1.0
     levels = _in_spreads(window, upstream, first, onset)
     moved, unusual = _moved(levels, first, onset)
     # A level's spread allows for the moves of a usual week.
     # Nor do such moves bend a slope to a third or to threefold.
     is_mild = finding.measure != "level" and THIRD < finding.now / finding.usual < 1 / THIRD
     if not (moved := moved | unusual if is_mild else unusual).any():
-        return True
+        return 1.0
     # A cause that has moved in its measurement alone leaves its effect where it was.
     own = examination.levels.step_at(onset, examination.levels.series[0])
     if finding.measure == "level" and abs(own / (finding.now - finding.usual)) < 0.5:
-        return False
+        return 0.0
     moved &= ~_symptoms(levels, first, onset)
     if not moved.any():
-        return True
-    matches = _matches(levels[moved], first, onset)
+        return 1.0
+    matches, is_unusual = _matches(levels[moved], first, onset), (moved & unusual).any()
     if np.count_nonzero(matches.any(1)) < max(BLOCKS, len(matches)) * THIRD:
-        return not (moved & unusual).any()
+        return float(not is_unusual)
     share = (_level_share if finding.measure == "level" else _slope_share)(examination, finding, matches)
-    return bool(share > 0.5)
+    if not share > 0.5:
+        return 0.0
+    # At a new load, only the blocks that have likes are evidence.
+    return float(min(share, 1) * np.sqrt(matches.any(1).mean())) if is_unusual else 1.0
 
 
 def _in_spreads(window: Window, names: Sequence[str], first: int, onset: int) -> Array:

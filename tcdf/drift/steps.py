@@ -67,18 +67,13 @@ class LevelTest:
             return None
         best = min(errors, key=errors.__getitem__)
         step, usual = steps[best][-1], now[-1] - steps[best][-1]
-        shares = (levels.residual[onset:] - usual) / step
-        # It must hold round the clock, which a holiday's flat day does not.
-        lasts = (shares < THIRD).sum() <= min(len(shares) - BLOCKS + 1, len(shares) / 4) and (
-            shares > THIRD
-        ).sum() >= BLOCKS / 2
         # A return from an incident, or from a weekend, is a step by one forecast and none by another.
         others = [
             *(each[-1] for each in steps.values()),
             now[-1] - median(earlier[-1, : len(_FORECASTS[-1])]),
         ]
         agreed = all(each / step > 0.5 for each in others)
-        if abs(step) < self.least or not lasts or not agreed:
+        if abs(step) < self.least or not self._lasts(onset, usual, step) or not agreed:
             return None
         carried = np.nan_to_num(now - earlier[:, 0])[1:-1]
         # Only a cause's own step, larger than any before, tells which of its two slopes holds.
@@ -90,6 +85,22 @@ class LevelTest:
         return Finding(
             levels.names[0], "level", onset, usual, now[-1], abs(step) / np.hypot(errors[best], leaked)
         )
+
+    def _lasts(self, onset: int, usual: float, step: float) -> bool:
+        """Whether a step has held round the clock, and for longer than a period, as no holiday does."""
+        levels, window = self.levels, self.levels.window
+        shares = (levels.residual[onset:] - usual) / step
+        shares, blocks = shares[~np.isnan(shares)], len(shares)
+        if blocks < BLOCKS or len(shares) < BLOCKS / 2 or shares[-1] < THIRD:
+            return False
+        if blocks == BLOCKS:
+            # It may have begun in the last rows of the block before.
+            before = levels.rows[window.block == onset - 1][
+                np.argsort(window.times[window.block == onset - 1])
+            ]
+            late = median(before[-len(before) // 6 :]) - median(before[: len(before) // 2])
+            return bool(late / step > 0.5 and (shares > THIRD).all())
+        return bool((shares < THIRD).sum() <= min(blocks - BLOCKS, blocks / 4))
 
     def _history_before(self, onset: int) -> Figures:
         window = self.levels.window

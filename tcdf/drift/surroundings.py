@@ -48,8 +48,8 @@ class Surroundings:
                 found.setdefault(watch.cause, []).append((effect, watch))
         return found
 
-    def confirms(self, examination: Examination, finding: Finding) -> bool:
-        """Whether a finding stands beside what the series around it have done."""
+    def standing(self, examination: Examination, finding: Finding) -> float:
+        """The share of its score that a finding keeps, beside what the series around it have done."""
         watch = examination.target.watches[finding.cause]
         if finding.measure == "strength":
             return not is_scheduled(examination, watch, finding.onset, self.baseline.max_lag)
@@ -64,7 +64,7 @@ class Surroundings:
             for each in self.baseline.targets[name].inputs
         }
         upstream = sorted((causes | further) & self.window.live - {examination.target.name})
-        return matching.stands(examination, finding, upstream)
+        return matching.standing(examination, finding, upstream)
 
     def _is_cut_off(self, name: str, onset: int) -> bool:
         """Whether a series has lost half of all that it shared with others. One pair may part by chance."""

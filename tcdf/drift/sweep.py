@@ -132,13 +132,14 @@ class Sweep:
             wider = self._probing(examination, candidates)
             tests = wider.trials([watch.cause for watch in candidates if watch.cause in self.window.live])
             arrivals = [
-                each for test in tests if (each := test.arrival()) and self._around.confirms(wider, each)
+                each for test in tests if (each := test.arrival()) and self._around.standing(wider, each)
             ]
             # A new cause that is left out would pass for a change in the slopes of those that it moves with.
             if likely := [wider.target.watches[each.cause] for each in arrivals if each.score > PLAIN]:
                 examination = self._probing(examination, likely)
         found = with_lags(examination, examination.findings(), self.baseline.max_lag)
-        return examination, [each for each in found if self._around.confirms(examination, each)]
+        shares = ((each, self._around.standing(examination, each)) for each in found)
+        return examination, [each._replace(score=each.score * share) for each, share in shares if share]
 
     def tested(self, examination: Examination, candidates: Sequence[Watch]) -> Outcome:
         target, recoveries = changes.followed(examination, examination.updated())

@@ -30,9 +30,9 @@ SMOOTHING = 17
 FILTER_VARIANCE = 1.08
 # Whether two series move together at all is read at this width, where real pairs were steadiest of 1 to 17.
 WIGGLE = 5
-# Each series is also held against this many that it moves with, at this correlation or more: five standard
-# errors of a day, so that a day can show its loss.
-COMPANIONS, RELATED = 2, 0.35
+# Each series is also held against this many that it moves with, at this correlation or more. Half of that is
+# three standard errors of a day, so a weaker one would seem to halve by chance.
+COMPANIONS, RELATED = 2, 0.4
 # A row counts less beyond this many mean deviations: 2.8 standard deviations of a normal.
 OUTLYING = 3.5
 # A block counts as at most this many usual blocks, so that one burst cannot outweigh a period.

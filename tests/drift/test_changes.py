@@ -103,9 +103,9 @@ def test_a_level_is_told_at_its_origin_alone():
 
 
 def test_a_level_that_returns_recovers_and_is_no_second_alert():
-    results = replayed(service(delay=8 * during((WINDOW + 1) * DAY, 24)))
-    assert told(results) == [(2, "level", "api", "api")]
-    assert [alert.recovered for alert in results[3].reverted] == [results[2].as_of]
+    results = replayed(service(delay=8 * during((WINDOW + 1) * DAY, 48)))
+    assert told(results) == [(3, "level", "api", "api")]
+    assert [alert.recovered for alert in results[4].reverted] == [results[3].as_of]
 
 
 def test_a_cut_product_names_both_causes_in_one_incident():
@@ -151,6 +151,7 @@ def noisy(frame, name):
 QUIET = {
     "traffic doubles": lambda: service(traffic=from_then(2)),
     "a holiday": lambda: service(cycle=np.where(during((WINDOW + 1) * DAY, 24), 0.5, CYCLE)),
+    "one odd day": lambda: service(delay=8 * during((WINDOW + 1) * DAY, 24)),
     "an incident over midnight": lambda: service(delay=40 * during((WINDOW + 2) * DAY - 72, 9)),
     "new jobs": lambda: with_jobs(metrics()),
     "a noisier cause": lambda: noisy(metrics(SAME_STEP), "a"),
