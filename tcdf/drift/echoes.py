@@ -60,7 +60,13 @@ def without_echoes(baseline: Baseline) -> Baseline:
             return bool(np.nansum(carried))
         return change.kind == "level" and abs(change.excess) < (1 + THIRD) * np.nansum(carried)
 
-    fresh = {edge for edge in fresh if not is_carried(edge[1], changes[edge])}
+    # A series that has doubled is worth naming, wherever that began.
+    kept |= {
+        edge: changes[edge]
+        for edge in fresh
+        if abs(changes[edge].excess) > abs(changes[edge].before.level or np.inf)
+    }
+    fresh = {edge for edge in fresh - kept.keys() if not is_carried(edge[1], changes[edge])}
     for edge in sorted(fresh, key=lambda edge: (is_loose(edge), -changes[edge].score, edge)):
         if not is_echo(edge, changes[edge]):
             kept[edge] = changes[edge]

@@ -29,21 +29,21 @@ def _likeliest_lag(examination: Examination, watch: Watch, onset: int, max_lag: 
 def with_lags(examination: Examination, findings: list[Finding], max_lag: int) -> list[Finding]:
     """A link that moves by one step only fades a little at its old lag. Its arrival at the new is plainer."""
 
-    def sharpened(finding: Finding) -> Finding:
+    def sharpened(finding: Finding) -> Finding | None:
         if finding.measure != "gain" or finding.now / finding.usual > 1:
             return finding
-        # Where a link swings from day to day, so does the share of each of its lags.
-        usual = examination.links[finding.cause].usual("gain", finding.onset)
-        if not usual or not usual.is_tame:
-            return finding
-        watch = examination.target.watches[finding.cause]
+        test, watch = examination.links[finding.cause], examination.target.watches[finding.cause]
+        if not (usual := test.usual("gain", finding.onset)) or not usual.is_tame:
+            # Where a link swings from day to day, so does the share of it that spills into the next step.
+            there = finding.score > PLAIN and other_lag(examination, test, finding.onset, max_lag)
+            return None if there and abs(there[0] - watch.lag) == 1 else finding
         lag, column = _likeliest_lag(examination, watch, finding.onset, max_lag)
         key = f"{watch.cause}\0{lag}"
-        (test,) = replace(examination, columns=examination.columns.plus({key: column})).trials([key])
-        found = test.arrival()
+        (trial,) = replace(examination, columns=examination.columns.plus({key: column})).trials([key])
+        found = trial.arrival()
         return finding._replace(score=max(finding.score, found.score - _CHOICE)) if found else finding
 
-    return list(map(sharpened, findings))
+    return list(filter(None, map(sharpened, findings)))
 
 
 def other_lag(examination: Examination, test: LinkTest, onset: int, max_lag: int) -> tuple[int, float] | None:

@@ -98,9 +98,21 @@ class LinkTest:
         """The onset after which the measure differs most surely, of those where `matters(now, before)`."""
         (values, _), centre = measured(self.spans, measure), self.median(measure)
         scores = np.abs(values - centre) * np.sqrt(self.spans["rows"]) * self.onsets * matters(values, centre)
-        onset = int(scores.argmax())
-        usual = self.usual(measure, onset) if scores[onset] > 0 and onset <= len(scores) - LASTING else None
+        if not scores[onset := int(scores.argmax())] > 0:
+            return None
+        onset = self._dated(measure, onset, centre, values[onset])
+        usual = self.usual(measure, onset) if onset <= len(scores) - LASTING else None
         return (onset, usual) if usual and matters(values[onset], usual.centre) else None
+
+    def _dated(self, measure: str, onset: int, before: float, now: float) -> int:
+        """The onset of a growth, block by block. In a span, loud blocks after it would hide those before."""
+        if measure not in ("gain", "reverse") or abs(now) < abs(before):
+            return onset
+        blocks = np.arange(onset, len(self.spans))
+        values, errors = measured(self.measurement.over(blocks, blocks + 1)[self.watch.cause], measure)
+        shares, errors = (values - before) / (now - before), errors / abs(now - before)
+        odds = (shares.clip(-1, 2) - 0.5) / np.maximum(errors, THIRD) ** 2
+        return onset + int(odds[::-1].cumsum()[::-1].argmax())
 
     def _found(self, measure: str, onset: int, usual: Usual, expected: float, error: float) -> Finding | None:
         """`expected` is the nearest to the new value that an unchanged link could have come."""
@@ -168,6 +180,9 @@ class LinkTest:
         if not (found := self._likeliest(measure, lambda now, before: _differs(now / before, least))):
             return None
         onset, usual = found
+        # Where slopes swing from day to day they swing within the day too, so part of one proves nothing.
+        if self.thresholds.dispersions.get("gain") and onset > len(self.spans) - BLOCKS:
+            return None
         now, error = measured(self.spans[onset], measure)
         if measure == "reverse" and not _differs(
             measured(self.spans[onset], "gain")[0] / self.median("gain"), least
