@@ -121,7 +121,15 @@ class LinkTest:
         cuts = np.array([onset, *np.searchsorted(-rows, -rows[onset] * np.array([2, 1]) / 3 - 0.5), blocks])
         thirds = self.measurement.over(cuts[:-1], cuts[1:])[self.watch.cause]
         shares = (measured(thirds, measure)[0] - usual.centre) / (now - usual.centre)
-        if (shares < THIRD).any() or not thirds["rows"].all() or not rows[blocks - BLOCKS // 2]:
+        # Slopes that swing from day to day swing within the day too, so part of a day must agree closely.
+        is_partial = (
+            measure != "correlation" and self.thresholds.dispersions.get(measure) and blocks - onset < BLOCKS
+        )
+        if (
+            (shares < (1 - THIRD if is_partial else THIRD)).any()
+            or not thirds["rows"].all()
+            or not rows[blocks - BLOCKS // 2]
+        ):
             return None
         periods = (blocks - onset) / BLOCKS
         # A correlation is bounded, so its swings have no heavy tail.
@@ -180,9 +188,6 @@ class LinkTest:
         if not (found := self._likeliest(measure, lambda now, before: _differs(now / before, least))):
             return None
         onset, usual = found
-        # Where slopes swing from day to day they swing within the day too, so part of one proves nothing.
-        if self.thresholds.dispersions.get("gain") and onset > len(self.spans) - BLOCKS:
-            return None
         now, error = measured(self.spans[onset], measure)
         if measure == "reverse" and not _differs(
             measured(self.spans[onset], "gain")[0] / self.median("gain"), least

@@ -203,7 +203,9 @@ def test_a_queue_that_lengthens_with_the_load_is_no_news():
             np.random.default_rng(seed).lognormal(0, 0.1, len(ROW)),
         )
         queue = noise / (1 - (frame["cpu"] / 32).clip(upper=0.95))
-        noisy_nights += len(told(replayed(frame.assign(queue=queue), [0, 2, 3, 4])))
+        noisy_nights += sum(
+            bool(each.alerts) for each in replayed(frame.assign(queue=queue), [0, 2, 3, 4]).values()
+        )
     assert noisy_nights <= 1
 
 
