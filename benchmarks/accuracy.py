@@ -19,7 +19,7 @@ from tcdf.mechanism import factors, moves, screening, signals
 from tcdf.preprocessing import breaks
 
 # The method was developed on lower seeds, and never on these.
-FIRST_SEED = 3000
+FIRST_SEED = 5000
 SIMULATED = ("finance", "netsim", "dream3", "lorenz96")
 # Each stage, how it is taken out, and the data that should miss it.
 WITHOUT = {

@@ -117,7 +117,8 @@ class Calendar:
         """With the start of the week at which two days of seven differ most from the rest."""
         if self.monday is None:
             return self
-        day, changes = self.periods[0], unit(np.diff(series))
+        # Clipped, so that one outage does not draw the weekend to itself.
+        day, changes = self.periods[0], unit(np.diff(series)).clip(-3, 3)
         places = ((clock[1:] - self.monday) // self.spacing % (7 * day)).astype(np.intp)
         sums = _folded(changes, places, 7 * day).reshape(len(changes), 7, day)
         counts, week = np.bincount(places, minlength=7 * day).reshape(7, day), np.arange(7 * day)

@@ -47,7 +47,9 @@ class Slots(NamedTuple):
         ordered = np.sort(np.ascontiguousarray(self.folded(series, np.nan).swapaxes(1, 2)))
         counts = (~np.isnan(ordered)).sum(2, keepdims=True)
         middle = np.take_along_axis(ordered, np.dstack([np.maximum(counts - 1, 0) // 2, counts // 2]), 2)
-        return np.nan_to_num((middle[..., 0] + middle[..., 1]) / 2)
+        low, high = np.nan_to_num(middle).transpose(2, 0, 1)
+        # Two values cannot outvote a burst, so zero casts the third vote.
+        return np.where(counts[..., 0] == 2, np.clip(0, low, high), (low + high) / 2)
 
 
 def robust_slots(slots: Places, period: int, size: int) -> Slots:

@@ -108,7 +108,11 @@ def _fit(
     design, (count, rows) = calendar.design(clock), normal.series.shape
     shapes = list(zip(calendar.slots(clock), calendar.periods, calendar.sizes, strict=True))
     smooth = design[: calendar.trend + len(calendar.span) - 2]
-    series, level, memory = _cleaned(normal.series, smooth, [robust_slots(*shape) for shape in shapes])
+    robust = [robust_slots(*shape) for shape in shapes]
+    if calendar.monday is not None and np.median(robust[0].counts[len(robust[0].counts) // 2 :]) < 3:
+        # A lone weekend's medians are then of what all days' leave.
+        robust.insert(1, robust_slots(shapes[0][0] % shapes[0][1], shapes[0][1], shapes[0][1]))
+    series, level, memory = _cleaned(normal.series, smooth, robust)
     # The step into a weekend or out of it belongs to the weekend's level, and not to its profile.
     within = ~np.diff(calendar.weekend(clock))
     folds = [Slots.of(slots[1:], size, within) for slots, _, size in shapes]

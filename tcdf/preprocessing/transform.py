@@ -180,12 +180,16 @@ def preprocess(panel: Panel, drivers: Collection[str] = (), mapper: Mapper = map
         return Prepared(transform, panel, level + transform.centre[:, None])
 
     prepared = fitted(fit_levels(_on_scales(panel, floor), mapper))
-    breaks = find_breaks(panel, prepared.anomalies, driver)
-    if not breaks.gaps.any():
-        return prepared
-    panel = _masked(panel, breaks.gaps)
-    floor = choose_floors(panel.values)
-    return fitted(refit_levels(prepared.transform.levels, _on_scales(panel, floor), breaks.steps, mapper))
+    steps = np.zeros(panel.rows, bool)
+    # A large break hides a smaller one beside it, until it is out.
+    for _ in range(2):
+        breaks = find_breaks(panel, prepared.anomalies, driver)
+        if not (breaks.gaps & prepared.seen).any():
+            break
+        panel, steps = _masked(panel, breaks.gaps), steps | breaks.steps
+        floor = choose_floors(panel.values)
+        prepared = fitted(refit_levels(prepared.transform.levels, _on_scales(panel, floor), steps, mapper))
+    return prepared
 
 
 def _on_scales(panel: Panel, floor: Array) -> Panel:

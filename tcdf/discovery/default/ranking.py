@@ -58,7 +58,8 @@ def finish(evidence: pd.DataFrame) -> None:
     # Twenty imagined pairs of the usual kind keep this prior mild among few series.
     reach = (by_cause.transform("sum") / usual + 20) / (by_cause.transform("count") + 20)
     prior = reach.fillna(1) ** limits.HUBS
-    leaning = 0.75 * (evidence["direction"] - 0.5) * evidence.pop("together")
+    # The screen counted half of a same-step tie each way. It goes to the likelier way, and more with it.
+    leaning = (0.5 + 1.75 * (evidence["direction"].fillna(0.5) - 0.5)) * evidence.pop("together")
     found = 2 + evidence["score"] + leaning.fillna(0) + limits.EDGE_BONUS * evidence["stage"].isin(EDGES)
     # Matrix products round differently in batches of different sizes, far below this.
     evidence["score"] = np.log1p(found * prior).round(4)

@@ -12,9 +12,10 @@ import pandas as pd
 from tcdf.discovery.default import thresholds as limits
 from tcdf.discovery.evidence import EDGES, PAIRS
 from tcdf.discovery.plan import Plan
+from tcdf.mechanism.least_squares import partialled
 from tcdf.mechanism.screening import lagged_scores, led
-from tcdf.mechanism.terms import lagged
-from tcdf.preprocessing.arrays import Array
+from tcdf.mechanism.terms import Kind, Term, design
+from tcdf.preprocessing.arrays import Array, unit
 from tcdf.preprocessing.gaps import innovations
 from tcdf.preprocessing.scale import scaled, unscaled
 from tcdf.preprocessing.transform import Prepared
@@ -49,16 +50,23 @@ def in_strides(lag: int) -> int:
 
 
 def in_steps(evidence: pd.DataFrame, plan: Plan) -> None:
-    """Give each link the lag, within its stride, at which the two series' changes agree best."""
-    filled, age, stride = plan.prepared.filled, plan.prepared.panel.age, limits.STRIDE
+    """Give each link the lag, near its stride, at which the cause adds most to the effect's own past."""
+    prepared, stride = plan.prepared, limits.STRIDE
     for link in evidence[evidence["stage"].isin([*EDGES, *PAIRS])].itertuples():
-        ends = (filled[plan.prepared.place(name)] for name in (link.cause, link.effect))
-        cause, effect = (each - lagged(each, stride, age) for each in ends)
-        middle = int(link.lag) * stride
-        lags = range(
-            max(middle - stride, int(link.cause == link.effect)), min(middle + stride, plan.max_lag) + 1
+        cause, effect, middle = (
+            prepared.place(link.cause),
+            prepared.place(link.effect),
+            int(link.lag) * stride,
         )
-        evidence.loc[link.Index, "lag"] = max(lags, key=lambda lag: abs(lagged(cause, lag, age) @ effect))
+        lags = (
+            [1] if cause == effect else range(max(middle - stride, 0), min(middle + stride, plan.max_lag) + 1)
+        )
+        terms = [Term(Kind.LINE, effect, lag) for lag in range(stride)] + [
+            Term(Kind.LINE, cause, lag) for lag in lags
+        ]
+        columns = design(terms, prepared.filled, prepared.panel.age, scale=prepared.seen[effect])
+        left = unit(partialled(np.vstack([columns[:1], columns[stride:]]), columns[1:stride]))
+        evidence.loc[link.Index, "lag"] = lags[int(np.abs(left[1:] @ left[0]).argmax())]
 
 
 def _usual_tie(prepared: Prepared, max_lag: int) -> float:

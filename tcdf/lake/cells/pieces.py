@@ -61,7 +61,7 @@ class Rows:
             for column, own in enumerate(by_column)
             if own.any()
         ]
-        rest = self.take(~by_column[:, self.groups].all(axis=0))
+        rest = self.take((~by_column).sum(axis=0)[self.groups] > 0)
         if len(by_column) > 1:
             keys = [
                 Key("", "") if gone else key for key, gone in zip(self.keys, chosen.tolist(), strict=True)
