@@ -113,7 +113,7 @@ class Calendar:
         calendar = calendar._with_waves(np.arange(1, HARMONICS[WEEK] + 1) / week)._with_trend(week)
         return calendar._with_weekends(clock, clock[0])
 
-    def with_likeliest_weekend(self, series: Floats, clock: Array) -> Self:
+    def with_likeliest_weekend(self, series: Floats, clock: Array, *, dated: bool) -> Self:
         """With the start of the week at which two days of seven differ most from the rest."""
         if self.monday is None:
             return self
@@ -131,7 +131,9 @@ class Calendar:
             return float(np.sum(np.mean(gap**2 / (1 / sizes[0] + 1 / sizes[1]), 0) ** 2))
 
         # Every six hours, since a zone's night lasts longer than that. The stated week wins a near tie.
-        contrasts = {shift: contrast(shift) for shift in (np.arange(28) * day // 4).tolist()}
+        # With stamps, only a time zone or a weekend that starts on Friday moves it.
+        quarters = np.arange(-6, 3) if dated else np.arange(28)
+        contrasts = {shift: contrast(shift) for shift in (quarters * day // 4).tolist()}
         shift = max(contrasts, key=lambda shift: contrasts[shift] * (1 if shift else 1.5))
         return self._with_weekends(clock, self.monday + shift * self.spacing)
 

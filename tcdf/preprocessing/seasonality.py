@@ -69,13 +69,17 @@ def find_seasonality(names: tuple[str, ...], values: Array, clock: Array, step: 
     if len(clock) < FEWEST_ROWS:
         return _fit(names, normal, clock, calendar)[0]
     smooth = interpolated(normal.series)
-    calendar = calendar.with_likeliest_weekend(smooth, clock)
+    calendar = calendar.with_likeliest_weekend(smooth, clock, dated=bool(step))
     fitted, left = _fit(names, normal, clock, calendar)
     # Without time stamps the first look only finds the day.
     for _ in range(1 if step else 2):
         if (extended := calendar.extended(left, clock, dated=bool(step))) == calendar:
             break
-        calendar = extended.with_likeliest_weekend(smooth, clock) if calendar.monday is None else extended
+        calendar = (
+            extended.with_likeliest_weekend(smooth, clock, dated=bool(step))
+            if calendar.monday is None
+            else extended
+        )
         fitted, left = _fit(names, normal, clock, calendar)
     return fitted
 

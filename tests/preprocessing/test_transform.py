@@ -69,3 +69,12 @@ def test_pursuit_leaves_what_least_squares_on_its_choice_leaves(seed):
     series = unit(random.normal(size=(7, 7)) @ random.normal(size=(7, 200))).astype(np.float32)
     chosen, left = pursue(correlations(series), 0, 3, 0)
     assert left == pytest.approx(np.linalg.lstsq(series[chosen].T, series[0])[1].item() / 200, abs=1e-3)
+
+
+@pytest.mark.parametrize(("zone", "rest"), [("Australia/Brisbane", [5, 6]), ("Asia/Riyadh", [4, 5])])
+def test_a_weekend_that_is_not_the_stamps_own_is_found(zone, rest):
+    index = pd.date_range("2026-01-05", periods=24 * 28, freq="h", tz="UTC")
+    local = index.tz_convert(zone)
+    level = 100 + 8.0 * ((local.hour // 8 == 1) & ~local.day_of_week.isin(rest))
+    noisy = level[:, None] + np.random.default_rng(0).normal(0, 0.5, (len(index), 3))
+    assert np.abs(preprocess(Panel.from_frame(pd.DataFrame(noisy, index))).usual - level).max() < 1.5
