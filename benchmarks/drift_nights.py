@@ -1,10 +1,8 @@
 """Nights of drift for the benchmarks, in one process."""
 
-import os
 from dataclasses import replace
 
 import pandas as pd
-from joblib import Memory
 
 from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
@@ -14,34 +12,21 @@ from tcdf.mechanism.stored import Mechanisms
 from tcdf.panel import Panel
 from tcdf.quality.rules import quarantine
 
-# With DRIFT_CACHE set to a folder, windows and graphs are kept there. Empty it when discovery changes.
-_cached = Memory(os.environ.get("DRIFT_CACHE"), verbose=0).cache
 DAY = pd.Timedelta(days=1)
-
-
-@_cached
-def _plan(frame, max_lag):
-    panel = Panel.from_frame(frame)
-    return prepare(panel, DiscoverySettings.of({"max_lag": max_lag}), quarantine(panel))
-
-
-@_cached
-def _graph(frame, max_lag):
-    return find_graph(_plan(frame, max_lag))
 
 
 def night(frame, as_of, window, max_lag, previous=None, graph=None):
     """One night's drift and graph. Given an earlier `graph`, it discovers nothing and sees no new curve."""
-    part = frame[(frame.index >= as_of - window * DAY) & (frame.index < as_of)].copy()
-    plan = _plan(part, max_lag)
+    panel = Panel.from_frame(frame[(frame.index >= as_of - window * DAY) & (frame.index < as_of)])
+    plan = prepare(panel, DiscoverySettings.of({"max_lag": max_lag}), quarantine(panel))
     if graph is None:
-        graph = _graph(part, max_lag)
+        graph = find_graph(plan)
     else:
         old = graph.mechanisms
         factors = old.factors if old.transform.names == plan.names else Factors.none(len(plan.names))
         mechanisms = Mechanisms({}, plan.prepared.transform, factors)
         graph = replace(graph, edges=graph.edges[:0], set_aside=plan.set_aside, mechanisms=mechanisms)
-    return compare(Panel.from_frame(part), plan, graph, previous, Context(as_of.to_pydatetime())), graph
+    return compare(panel, plan, graph, previous, Context(as_of.to_pydatetime())), graph
 
 
 def nights(frame, window, max_lag, *, rediscover=False, skip=0, after=None, count=None):
