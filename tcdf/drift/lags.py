@@ -1,5 +1,6 @@
 """Links that have moved to another lag."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +9,14 @@ from tcdf.drift.baseline import Watch
 from tcdf.drift.examination import Examination
 from tcdf.drift.links import Finding, LinkTest
 from tcdf.drift.measurement import Measurement, measured, moved
-from tcdf.drift.thresholds import PLAIN
+from tcdf.drift.thresholds import BLOCKS, PLAIN
 from tcdf.drift.window import high_passed
 from tcdf.preprocessing.arrays import Array
 
-# The best of a few dozen lags scores about this much more than one lag does, where alerts begin.
-_CHOICE = 1.0
+# The best of six lags scores about this much more than one lag does, where alerts begin.
+_CHOICE = 0.5
+# A cause whose steps correlate by 0.85 keeps that share of its gain a step off. Smoother ones show no lag.
+_FADED = 0.85
 
 
 def _likeliest_lag(examination: Examination, watch: Watch, onset: int, max_lag: int) -> tuple[int, Array]:
@@ -26,24 +29,41 @@ def _likeliest_lag(examination: Examination, watch: Watch, onset: int, max_lag: 
     return lags[best], shifted[best]
 
 
-def with_lags(examination: Examination, findings: list[Finding], max_lag: int) -> list[Finding]:
-    """A link that moves by one step only fades a little at its old lag. Its arrival at the new is plainer."""
+def moves_of_lag(examination: Examination, max_lag: int) -> Iterator[tuple[Finding, Array]]:
+    """A link that moves by one step only fades a little at its old lag. Its arrival at the new is plainer.
 
-    def sharpened(finding: Finding) -> Finding | None:
-        if finding.measure != "gain" or finding.now / finding.usual > 1:
-            return finding
-        test, watch = examination.links[finding.cause], examination.target.watches[finding.cause]
-        if not (usual := test.usual("gain", finding.onset)) or not usual.is_tame:
-            # Where a link swings from day to day, so does the share of it that spills into the next step.
-            there = finding.score > PLAIN and other_lag(examination, test, finding.onset, max_lag)
-            return None if there and abs(there[0] - watch.lag) == 1 else finding
-        lag, column = _likeliest_lag(examination, watch, finding.onset, max_lag)
-        key = f"{watch.cause}\0{lag}"
+    Each comes with the link's column at the new lag.
+    """
+    lately = examination.window.blocks - BLOCKS
+    for cause, test in examination.links.items():
+        gains = measured(test.spans, "gain")[0]
+        if cause not in examination.mechanism.causes or not gains[lately] / test.median("gain") < _FADED:
+            continue
+        if not (usual := test.usual("gain", lately)) or not usual.is_tame or not test.is_sloped:
+            continue
+        lag, column = _likeliest_lag(examination, test.watch, lately, max_lag)
+        key = f"{cause}\0{lag}"
         (trial,) = replace(examination, columns=examination.columns.plus({key: column})).trials([key])
         found = trial.arrival()
-        return finding._replace(score=max(finding.score, found.score - _CHOICE)) if found else finding
+        if (
+            found
+            and (usual := test.usual("gain", found.onset))
+            and other_lag(examination, test, found.onset, max_lag)
+        ):
+            yield (
+                Finding(cause, "gain", found.onset, usual.centre, gains[found.onset], found.score - _CHOICE),
+                column,
+            )
 
-    return list(filter(None, map(sharpened, findings)))
+
+def is_spill(examination: Examination, finding: Finding, max_lag: int) -> bool:
+    """Where a link swings from day to day, so does the share of it that spills into the next step."""
+    if finding.measure != "gain" or finding.now / finding.usual > 1 or finding.score < PLAIN:
+        return False
+    test = examination.links[finding.cause]
+    usual = test.usual("gain", finding.onset)
+    there = usual and not usual.is_tame and other_lag(examination, test, finding.onset, max_lag)
+    return bool(there and abs(there[0] - test.watch.lag) == 1)
 
 
 def other_lag(examination: Examination, test: LinkTest, onset: int, max_lag: int) -> tuple[int, float] | None:

@@ -170,16 +170,12 @@ class LinkTest:
     def slope_at(self, onset: int) -> Finding | None:
         """The change of slope at an onset that something else has proven, if it is plain."""
         usual, (now, error) = self.usual("gain", onset), measured(self.spans[onset], "gain")
-        if (
-            not usual
-            or not self.is_sloped
-            or not _differs(now / usual.centre, self.thresholds.least_slope / 2)
-        ):
+        if not usual or not self.is_sloped or not _differs(now / usual.centre, self.thresholds.least_slope):
             return None
         score = abs(now - usual.centre) / usual.spread(error, (len(self.spans) - onset) / BLOCKS)
         return (
             Finding(self.watch.cause, "gain", onset, usual.centre, float(now), score)
-            if score > PLAIN - 1
+            if score > PLAIN
             else None
         )
 
@@ -212,6 +208,9 @@ class LinkTest:
         if not (found := self._likeliest("strength", matters)):
             return None
         onset, usual = found
+        if usual.is_tame and not self.thresholds.dispersions.get("strength"):
+            # Of the many pairs that are screened, some seem to swing by chance, though no link here does.
+            usual = replace(usual, swing=0.0)
         # A weak link shows more strongly when its cause grows louder.
         louder = np.exp(max(*self._growth(onset, "cause_unique"), 0))
         now = self.spans[onset]["strength"]

@@ -11,7 +11,7 @@ from tcdf.drift import changes
 from tcdf.drift.arrivals import ArrivalScreen
 from tcdf.drift.baseline import Baseline, Target, Watch
 from tcdf.drift.examination import Examination
-from tcdf.drift.lags import with_lags
+from tcdf.drift.lags import is_spill, moves_of_lag
 from tcdf.drift.links import TESTS, Finding
 from tcdf.drift.measurement import Columns, probe
 from tcdf.drift.surroundings import Surroundings
@@ -128,8 +128,12 @@ class Sweep:
         self, examination: Examination, candidates: Sequence[Watch] = ()
     ) -> tuple[Examination, list[Finding]]:
         """With the candidates that look like new causes in the examination, and none of the others."""
+        moves = list(moves_of_lag(examination, self.baseline.max_lag))
         if candidates and examination.is_intact:
             wider = self._probing(examination, candidates)
+            wider = replace(
+                wider, columns=wider.columns.plus({at: column for at, (_, column) in enumerate(moves)})
+            )
             tests = wider.trials([watch.cause for watch in candidates if watch.cause in self.window.live])
             arrivals = [
                 each for test in tests if (each := test.arrival()) and self._around.standing(wider, each)
@@ -137,7 +141,10 @@ class Sweep:
             # A new cause that is left out would pass for a change in the slopes of those that it moves with.
             if likely := [wider.target.watches[each.cause] for each in arrivals if each.score > PLAIN]:
                 examination = self._probing(examination, likely)
-        found = with_lags(examination, examination.findings(), self.baseline.max_lag)
+        found = [
+            each for each in examination.findings() if not is_spill(examination, each, self.baseline.max_lag)
+        ]
+        found += [finding for finding, _ in moves]
         shares = ((each, self._around.standing(examination, each)) for each in found)
         return examination, [each._replace(score=each.score * share) for each, share in shares if share]
 
