@@ -45,7 +45,10 @@ class Casework:
         """A common onset, to within what the tests can date, and a common place."""
         if abs(onset - other) > self.baseline.period * LASTING // BLOCKS:
             return False
-        reach = NEIGHBOURHOOD * (2 if abs(onset - other) <= self.baseline.period // BLOCKS else 1)
+        is_together = abs(onset - other) <= self.baseline.period // BLOCKS
+        # Slopes and levels give way around a change. A link that comes, goes or turns is a change itself.
+        gives_way = self.baseline.targets[edge[1]].watches[edge[0]].change.kind in ("level", "strength")  # type: ignore[union-attr]
+        reach = NEIGHBOURHOOD * (is_together + gives_way)
         return (
             not nx.multi_source_dijkstra_path_length(self._related, set(edge), reach)
             .keys()

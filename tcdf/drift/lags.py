@@ -37,9 +37,13 @@ def moves_of_lag(examination: Examination, max_lag: int) -> Iterator[tuple[Findi
     lately = examination.window.blocks - BLOCKS
     for cause, test in examination.links.items():
         gains = measured(test.spans, "gain")[0]
-        if cause not in examination.mechanism.causes or not gains[lately] / test.median("gain") < _FADED:
+        if (
+            cause not in examination.mechanism.causes
+            or not test.is_sloped
+            or not gains[lately] / test.median("gain") < _FADED
+        ):
             continue
-        if not (usual := test.usual("gain", lately)) or not usual.is_tame or not test.is_sloped:
+        if not (usual := test.usual("gain", lately)) or not usual.is_tame:
             continue
         lag, column = _likeliest_lag(examination, test.watch, lately, max_lag)
         key = f"{cause}\0{lag}"

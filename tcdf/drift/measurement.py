@@ -150,5 +150,9 @@ def measured(figures: Figures, measure: str) -> tuple[Any, Any]:
     error = np.sqrt(FILTER_VARIANCE * (1 - correlation**2) / np.maximum(figures["rows"], 1))
     if measure in ("correlation", "strength"):
         return correlation, error * np.sqrt(1 - correlation**2)
-    ratio = np.exp((figures["effect_unique"] - figures["cause_unique"]) * (1 if measure == "gain" else -1))
+    # A contribution that is flat throughout has a spread of next to nothing.
+    ratio = np.exp(
+        np.clip(figures["effect_unique"] - figures["cause_unique"], -300, 300)
+        * (1 if measure == "gain" else -1)
+    )
     return correlation * ratio, error * ratio

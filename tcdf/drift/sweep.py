@@ -103,9 +103,14 @@ class Sweep:
         names = self._screen.names
         barred = [
             {
-                *each.target.watches,
+                name,
+                *(watch.cause for watch in each.target.inputs),
                 *(names[at] for at in np.flatnonzero(~self.knowledge.allowed_of(name, names)).tolist()),
-                *(effect for effect, _ in self._around.followers.get(name, ())),
+                *(
+                    effect
+                    for effect, watch in self._around.followers.get(name, ())
+                    if watch.role != "related"
+                ),
             }
             for each in examinations
             for name in [each.target.name]
@@ -157,7 +162,9 @@ class Sweep:
             test = TESTS[each.measure]
             extremes[test] = max(extremes[test], min(each.score, self.thresholds.scores[test]))
         for each in changes.proven(source, findings):
-            if each.cause not in target.watches:
+            if source.target.watches[each.cause].role == "absent" and each.cause not in {
+                watch.cause for watch in target.inputs
+            }:
                 target, examination = target.with_watch(source.target.watches[each.cause]), source
             target = changes.opened(source, target, each, self.baseline.max_lag)
         return Outcome(

@@ -16,7 +16,7 @@ _POINTS_KEPT = 90
 _NAMES = dict.fromkeys(LINK, "str")
 _LINKS = _NAMES | {"role": "str", "lag": int, "baseline": float, "strength": float, "rows": int}
 _LINKS |= {"baseline_slope": float, "slope": float, "watched": bool, "note": "str"}
-_POINT = np.dtype([("time", "i8"), ("strength", "f4"), ("slope", "f4"), ("level", "f8"), ("rows", "i4")])
+_POINT = np.dtype([("time", "i8"), ("strength", "f4"), ("slope", "f8"), ("level", "f8"), ("rows", "i4")])
 _BASELINE = _NAMES | {"lag": int, "sign": int, "strength": float, "slope": float, "state": "str"}
 
 

@@ -179,7 +179,7 @@ def test_a_baseline_of_one_day_is_replaced_and_not_tested_against(cut_frame):
 
 
 def test_later_evidence_joins_its_incident_and_is_not_told():
-    links = [*changed(weight=0)[:3], LINKS[2], replace(LINKS[3], rows=(0, CHANGE + DAY // 2))]
+    links = [*changed(weight=0)[:3], replace(LINKS[2], weight=0.9, rows=(0, CHANGE + DAY // 2)), LINKS[3]]
     results = replayed(metrics(links), [0, 2, 3, 4])
     assert told(results) == [(2, *CUT)]
     (first,), (later,) = results[2].incidents, results[4].incidents
@@ -187,7 +187,7 @@ def test_later_evidence_joins_its_incident_and_is_not_told():
         first.id,
         "b",
         night(2),
-        ("b", "a", "d", "c"),
+        ("b", "a", "d"),
     )
     assert len(results[4].alerts_of(later)) == 2
 
