@@ -40,6 +40,11 @@ class Columns:
     ) -> Self:
         """With a column for each of the target's causes that is in the mechanism and has data tonight."""
         view, age = levelled.prepared, window.panel.age
+        if mechanism.mixed:
+            # A gate acts by its level, so a network reads the series where they are.
+            places, values = [view.place(name) for name in mechanism.inputs], view.panel.values.copy()
+            values[places] = view.in_units(view.anomalies[places] + levelled.drift[places], places)
+            view = replace(view, panel=replace(view.panel, values=values))
         actual, _, base, parts = mechanism.predict(view)
         usable = levelled.seen[view.place(target.name)]
         growth: dict[str | None, Array] = {None: levelled.growth[view.place(target.name)]}
