@@ -18,7 +18,7 @@ demo: dev
 	$(BIN)/tcdf demo
 
 test: dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # Checks that the CPU and the card agree, then times and profiles them.
 gpu: dev
