@@ -23,7 +23,7 @@ def detect_drift(
     """The run's `files`, with the drift result and the report added."""
     from tcdf.alerts.decisions import read_decisions
     from tcdf.drift.comparison import Context, compare
-    from tcdf.drift.notices import Setup
+    from tcdf.drift.notices import Provenance
     from tcdf.drift.result import NEWS, Drift
     from tcdf.report.page import render
 
@@ -33,7 +33,7 @@ def detect_drift(
         night.as_of,
         config.drift,
         read_decisions(night.store),
-        Setup(config.decisive(), code),
+        Provenance(config.decisive(), code),
         _told_later(night),
         config.zone,
         partial(fan_out, night, label="Compare"),

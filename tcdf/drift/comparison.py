@@ -15,23 +15,23 @@ from tcdf.drift.clock import Time, tick, time_of
 from tcdf.drift.decisions import Decisions
 from tcdf.drift.echoes import without_echoes
 from tcdf.drift.incidents import Casework
-from tcdf.drift.notices import Notice, Setup, data_notices, left_out, reshapes, worth_telling
+from tcdf.drift.notices import Notice, Provenance, data_notices, left_out, reshapes, worth_telling
 from tcdf.drift.refits import fit_targets
 from tcdf.drift.result import Drift
 from tcdf.drift.settings import DriftSettings
 from tcdf.drift.stored import State
-from tcdf.drift.sweep import Outcome, Sweep, examine_targets
+from tcdf.drift.sweep import Sweep, Verdict, examine_targets
 from tcdf.drift.telling import announced, with_acceptances
 from tcdf.drift.thresholds import FEWEST_PERIODS, MEMORY, SHARES, Thresholds
 from tcdf.drift.window import Window, end_of, period_for, step_ticks
 from tcdf.panel import Panel
 
-Work = Callable[[Sweep, Sequence[str]], list[Outcome]]
-SweepFan = Callable[[Work, Sweep, Sequence[str]], Iterable[list[Outcome]]]
+Work = Callable[[Sweep, Sequence[str]], list[Verdict]]
+SweepFan = Callable[[Work, Sweep, Sequence[str]], Iterable[list[Verdict]]]
 """Calls `work(sweep, batch)` for batches that cover the targets, anywhere and in any order."""
 
 
-def _here(work: Work, sweep: Sweep, names: Sequence[str]) -> list[list[Outcome]]:
+def _here(work: Work, sweep: Sweep, names: Sequence[str]) -> list[list[Verdict]]:
     return [work(sweep, names)]
 
 
@@ -43,7 +43,7 @@ class Context:
     """By default the window's end."""
     settings: DriftSettings = field(default_factory=DriftSettings)
     decisions: Decisions = field(default_factory=Decisions)
-    setup: Setup = field(default_factory=Setup)
+    setup: Provenance = field(default_factory=Provenance)
     told: Collection[Edge] = ()
     """Edges whose change a later night has already told of, when a missed night is filled in."""
     zone: str = "UTC"
@@ -73,7 +73,7 @@ class _Night:
         )
         self.config = context.setup.notices(previous.state.setup) if previous else []
         self.data: list[Notice] = []
-        self.outcomes: dict[str, Outcome] = {}
+        self.outcomes: dict[str, Verdict] = {}
         self.recoveries: dict[Edge, int] = {}
         self.settled: set[Edge] = set()
         self.baseline = self.before or self.fresh
@@ -117,7 +117,7 @@ class _Night:
             return "there is now much more history in the window"
         return None
 
-    def _swept(self, work: Work, names: Sequence[str]) -> dict[str, Outcome]:
+    def _swept(self, work: Work, names: Sequence[str]) -> dict[str, Verdict]:
         if not names:
             return {}
         baseline = self.baseline

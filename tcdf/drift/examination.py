@@ -9,7 +9,7 @@ import numpy as np
 from tcdf.drift.averages import mean, median
 from tcdf.drift.baseline import PERIOD, Figures, Target, Watch
 from tcdf.drift.levels import Levels
-from tcdf.drift.links import Finding, LinkTest
+from tcdf.drift.links import ChangeTest, Finding
 from tcdf.drift.measurement import Columns, Measurement
 from tcdf.drift.steps import LevelTest
 from tcdf.drift.thresholds import BLOCKS, LEVEL_REACH, MEMORY, THIRD, Thresholds
@@ -105,11 +105,11 @@ class Examination:
         return (blocks >= max(seen - reach, seen > 0)) & (blocks < self.window.blocks - 1)
 
     @cached_property
-    def links(self) -> dict[str, LinkTest]:
+    def links(self) -> dict[str, ChangeTest]:
         window = self.window
         spans = self.measurement.over(np.arange(window.blocks), window.blocks)
         return {
-            watch.cause: LinkTest(
+            watch.cause: ChangeTest(
                 self.remembered(watch),
                 self.measurement,
                 spans[watch.cause],
@@ -123,7 +123,7 @@ class Examination:
             if watch.cause in spans
         }
 
-    def trials(self, causes: Sequence[str]) -> list[LinkTest]:
+    def trials(self, causes: Sequence[str]) -> list[ChangeTest]:
         """Tests of columns that have no history but the window's."""
         window, since = self.window, self.target.since
         starts = window.periods[window.edges[window.periods] >= since]
@@ -139,7 +139,7 @@ class Examination:
                 cause, "absent", history=periods[periods["rows"] > THIRD * periods["rows"].max(initial=0)]
             )
             tests.append(
-                LinkTest(
+                ChangeTest(
                     watch, self.measurement, spans, onsets, since, self._known, lambda _: 0.0, self.thresholds
                 )
             )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tcdf.discovery.graph import Graph
-from tcdf.drift.notices import Setup
+from tcdf.drift.notices import Provenance
 from tcdf.drift.result import LINK, NEWS, TABLES, News
 from tcdf.errors import InputError, suggestion
 from tcdf.parquet import read_frame
@@ -128,7 +128,7 @@ def _night(run: Run, cause: str, effect: str) -> dict[str, Any]:
 
 def other_differences(first: Run, second: Run) -> list[str]:
     """Sentences on the settings, the versions and the open alerts that two runs do not share."""
-    setups = [Setup(run.manifest.get("config", {}), run.manifest["versions"]) for run in (first, second)]
+    setups = [Provenance(run.manifest.get("config", {}), run.manifest["versions"]) for run in (first, second)]
     lines = [notice.sentence for notice in setups[1].notices(setups[0])]
     for name, run, other in (("first", first, second), ("second", second, first)):
         alerts, shared = News.read(run).open if NEWS in run else (), _open(other)

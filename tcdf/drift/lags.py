@@ -7,7 +7,7 @@ import numpy as np
 
 from tcdf.drift.baseline import Watch
 from tcdf.drift.examination import Examination
-from tcdf.drift.links import Finding, LinkTest
+from tcdf.drift.links import ChangeTest, Finding
 from tcdf.drift.measurement import Measurement, measured, moved
 from tcdf.drift.thresholds import BLOCKS, PLAIN
 from tcdf.drift.window import high_passed
@@ -70,7 +70,9 @@ def is_spill(examination: Examination, finding: Finding, max_lag: int) -> bool:
     return bool(there and abs(there[0] - test.watch.lag) == 1)
 
 
-def other_lag(examination: Examination, test: LinkTest, onset: int, max_lag: int) -> tuple[int, float] | None:
+def other_lag(
+    examination: Examination, test: ChangeTest, onset: int, max_lag: int
+) -> tuple[int, float] | None:
     """The lag and strength at which the link now acts, if it has moved with at least half its strength."""
     lag, column = _likeliest_lag(examination, test.watch, onset, max_lag)
     there = Measurement(examination.window, examination.columns.plus({test.watch.cause: column}))

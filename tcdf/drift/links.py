@@ -36,7 +36,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LinkTest:
+class ChangeTest:
     watch: Watch
     """With its history up to tonight."""
     measurement: Measurement

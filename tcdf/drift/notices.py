@@ -24,13 +24,13 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Setup:
+class Provenance:
     """What made a run, besides its data."""
 
     config: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
 
-    def notices(self, earlier: "Setup") -> list[Notice]:
+    def notices(self, earlier: "Provenance") -> list[Notice]:
         return [
             Notice(kind, key, shown(f"The {noun} {key} changed from {old:.100} to {new:.100}."))
             for kind, noun, pair in (

@@ -7,13 +7,13 @@ import numpy as np
 
 from tcdf.drift import changes
 from tcdf.drift.baseline import Target, Watch
-from tcdf.drift.sweep import TOGETHER, Outcome, Sweep
+from tcdf.drift.sweep import TOGETHER, Sweep, Verdict
 from tcdf.drift.tables import observe
 from tcdf.mechanism.fitting import fit_mechanism
 from tcdf.mechanism.mechanism import Mechanism
 
 
-def fit_targets(sweep: Sweep, names: Sequence[str]) -> list[Outcome]:
+def fit_targets(sweep: Sweep, names: Sequence[str]) -> list[Verdict]:
     """Give these targets mechanisms and a history from tonight's window. It raises no alert."""
     window, outcomes = sweep.window, []
     for batch in (names[at : at + TOGETHER] for at in range(0, len(names), TOGETHER)):
@@ -32,7 +32,7 @@ def fit_targets(sweep: Sweep, names: Sequence[str]) -> list[Outcome]:
                 since = int(window.edges[max(each.onset for each in found)])
                 examination = replace(examination, target=replace(target, since=since))
             target = changes.anchored(examination, examination.updated())
-            outcomes.append(Outcome(target, observe(examination, target), mechanism=mechanism))
+            outcomes.append(Verdict(target, observe(examination, target), mechanism=mechanism))
     return outcomes
 
 

@@ -19,7 +19,7 @@ from pydantic import TypeAdapter
 from tcdf.drift import format1
 from tcdf.drift.alerts import Alert, Incident, Reading
 from tcdf.drift.baseline import PERIOD, Baseline, Change, Rescaling, Target, Watch
-from tcdf.drift.notices import Setup
+from tcdf.drift.notices import Provenance
 from tcdf.errors import InputError
 from tcdf.mechanism.stored import Mechanisms
 from tcdf.parquet import read_frame
@@ -72,7 +72,7 @@ def _values(record: Mapping[str, Any], names: Sequence[str]) -> list[Any]:
 @dataclass(frozen=True)
 class State:
     baseline: Baseline
-    setup: Setup
+    setup: Provenance
 
     def files(self) -> dict[str, bytes]:
         baseline = self.baseline
@@ -131,7 +131,7 @@ class State:
         """`alerts` are the run's open ones."""
         state = json.loads(files[_STATE])
         if "format" not in state:
-            return cls(format1.baseline(state["baseline"], alerts), Setup(**state["setup"]))
+            return cls(format1.baseline(state["baseline"], alerts), Provenance(**state["setup"]))
         if state["format"] > FORMAT:
             raise InputError(f"This run's {_STATE} has format {state['format']}. Upgrade tcdf to read it.")
         changes = {
@@ -172,4 +172,4 @@ class State:
             copies=tuple(state["copies"]),
             settled=TypeAdapter(tuple[Incident, ...]).validate_python(state["settled"]),
         )
-        return cls(baseline, Setup(state["config"], state["versions"]))
+        return cls(baseline, Provenance(state["config"], state["versions"]))

@@ -28,7 +28,7 @@ TOGETHER = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Verdict:
     target: Target
     observation: Observation
     recoveries: Mapping[str, int] = field(default_factory=dict)
@@ -153,7 +153,7 @@ class Sweep:
         shares = ((each, self._around.standing(examination, each)) for each in found)
         return examination, [each._replace(score=each.score * share) for each, share in shares if share]
 
-    def tested(self, examination: Examination, candidates: Sequence[Watch]) -> Outcome:
+    def tested(self, examination: Examination, candidates: Sequence[Watch]) -> Verdict:
         target, recoveries = changes.followed(examination, examination.updated())
         source, findings = (examination, []) if recoveries else self.findings(examination, candidates)
         extremes = dict.fromkeys(self.thresholds.scores, 0.0)
@@ -167,7 +167,7 @@ class Sweep:
             }:
                 target, examination = target.with_watch(source.target.watches[each.cause]), source
             target = changes.opened(source, target, each, self.baseline.max_lag)
-        return Outcome(
+        return Verdict(
             target, observe(examination, target), recoveries, extremes, revised=examination.is_revised
         )
 
@@ -176,9 +176,9 @@ def has_factors(mechanism: Mechanism) -> bool:
     return any(term.kind == Kind.FACTOR for term in mechanism.terms)
 
 
-def examine_targets(sweep: Sweep, names: Sequence[str]) -> list[Outcome]:
+def examine_targets(sweep: Sweep, names: Sequence[str]) -> list[Verdict]:
     """Hold these targets, which have mechanisms, against their history."""
-    baseline, outcomes = sweep.baseline, list[Outcome]()
+    baseline, outcomes = sweep.baseline, list[Verdict]()
     for key, mechanisms in baseline.mechanisms.items():
         own = [name for name in names if baseline.targets[name].fitted == key]
         for batch in (own[at : at + TOGETHER] for at in range(0, len(own), TOGETHER)):

@@ -9,7 +9,7 @@ from tcdf.discovery.settings import DiscoverOptions, DiscoverySettings
 from tcdf.drift.clock import Time, tick, ticks, time_of
 from tcdf.drift.comparison import Context, compare
 from tcdf.drift.decisions import Decisions
-from tcdf.drift.notices import Setup
+from tcdf.drift.notices import Provenance
 from tcdf.drift.result import Drift
 from tcdf.drift.settings import DriftOptions, DriftSettings
 from tcdf.errors import InputError
@@ -136,5 +136,7 @@ def _night(
     )
     plan = prepare(panel, options, quarantine(panel))
     decisions = previous.pending if previous else Decisions()
-    context = Context(as_of, options, decisions, Setup(options.model_dump(mode="json")), zone=zone or "UTC")
+    context = Context(
+        as_of, options, decisions, Provenance(options.model_dump(mode="json")), zone=zone or "UTC"
+    )
     return compare(panel, plan, find_graph(plan), previous, context)

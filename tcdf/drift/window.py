@@ -16,6 +16,7 @@ from tcdf.drift.thresholds import BLOCKS, LASTING, LIVE_SHARE, PERIOD_ROWS, PLAI
 from tcdf.panel import Panel
 from tcdf.preprocessing.arrays import Array, Flags, Places
 from tcdf.preprocessing.gaps import bridged, interpolated, winsorised
+from tcdf.preprocessing.scale import units_per_step
 from tcdf.preprocessing.transform import Prepared, Transform
 
 _TICK = timedelta(microseconds=1)
@@ -150,9 +151,7 @@ class Window:
         tamed = winsorised(read.anomalies - drift, transform.limit[:, None])
         values = read.in_units(bridged(tamed, transform.memory, self.panel.age))
         floors = transform.floor[:, None]
-        growth = np.where(
-            np.isnan(floors), 1, np.fmax(read.in_units(drift), floors) / np.fmax(read.usual, floors)
-        )
+        growth = units_per_step(read.in_units(drift), floors) / units_per_step(read.usual, floors)
         return Levelled(replace(read, panel=replace(read.panel, values=values)), read.seen, growth, drift)
 
 

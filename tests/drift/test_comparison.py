@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tcdf.drift.decisions import Decisions
-from tcdf.drift.notices import Setup
+from tcdf.drift.notices import Provenance
 from tcdf.drift.settings import DriftSettings, Mute
 from tcdf.drift.thresholds import MEMORY
 from tests.drift.nights import (
@@ -125,7 +125,7 @@ def test_a_renamed_series_retires_and_joins_with_no_alert():
 
 
 def test_a_new_setting_is_a_config_notice_and_a_new_baseline_that_keeps_open_alerts(cut_frame):
-    old, new = (Setup({"max_lag": lag, "window": "7d"}, {"tcdf": "1"}) for lag in (4, 5))
+    old, new = (Provenance({"max_lag": lag, "window": "7d"}, {"tcdf": "1"}) for lag in (4, 5))
     before = replayed(cut_frame, [0, 2], setup=old)
     drift = one_night(cut_frame, 3, before[2], discovery={"forbidden": ["* -> d"]}, setup=new)
     assert [(notice.kind, notice.subject) for notice in drift.config] == [
@@ -137,14 +137,14 @@ def test_a_new_setting_is_a_config_notice_and_a_new_baseline_that_keeps_open_ale
 
 
 def test_a_new_version_is_no_news_and_hides_no_change(cut_frame):
-    first = one_night(cut_frame, 0, None, setup=Setup({}, {"tcdf": "1"}))
-    drift = one_night(cut_frame, 2, first, setup=Setup({"added_by_the_upgrade": 1}, {"tcdf": "2"}))
+    first = one_night(cut_frame, 0, None, setup=Provenance({}, {"tcdf": "1"}))
+    drift = one_night(cut_frame, 2, first, setup=Provenance({"added_by_the_upgrade": 1}, {"tcdf": "2"}))
     assert drift.config == ()
     assert told({2: drift}) == [(2, *CUT)]
 
 
 def test_another_lake_with_another_past_is_no_change_of_a_relationship():
-    setups = [Setup({"source": [{"uri": uri}]}) for uri in ("staging", "production")]
+    setups = [Provenance({"source": [{"uri": uri}]}) for uri in ("staging", "production")]
     first = one_night(metrics(), 0, None, setup=setups[0])
     other = metrics([replace(LINKS[0], weight=-0.6), *LINKS[1:]])
     results = replayed(other, [1, 2], previous=first, setup=setups[1])

@@ -1,12 +1,12 @@
-from tcdf.drift.notices import Setup, reshapes
+from tcdf.drift.notices import Provenance, reshapes
 from tests.drift.nights import metrics, one_night
 
 
 def test_each_changed_setting_is_named_with_its_values():
     source = {"uri": "old", "aggregate": {"a": "sum"}}
-    before = Setup({"events": {}, "source": [source], "tuning": {"enabled": True}})
+    before = Provenance({"events": {}, "source": [source], "tuning": {"enabled": True}})
     source = {"uri": "new", "aggregate": {"a": "sum", "b": "max"}, "added_by_an_upgrade": 1}
-    after = Setup({"events": {"sale": ["2026-01-01"]}, "source": [source], "tuning": {"enabled": False}})
+    after = Provenance({"events": {"sale": ["2026-01-01"]}, "source": [source], "tuning": {"enabled": False}})
     notices = after.notices(before)
     assert {notice.subject: reshapes(notice) for notice in notices} == {
         "events": True,
@@ -24,5 +24,7 @@ def test_a_series_that_is_broken_from_the_start_is_told_of():
 
 
 def test_a_key_that_an_upgrade_adds_to_a_mute_is_no_change():
-    before, after = (Setup({"drift": {"mute": [{"cause": "a"} | more]}}) for more in ({}, {"incident": None}))
+    before, after = (
+        Provenance({"drift": {"mute": [{"cause": "a"} | more]}}) for more in ({}, {"incident": None})
+    )
     assert after.notices(before) == []
