@@ -60,8 +60,10 @@ class ResidualScreen:
         if not idle.any():
             return []
         sizing = _best(np.maximum(by_level, self._scores([size], sizes)[0]) * idle, pool, count)
+        if not (self.known or sizing):
+            return []
         leaders = [self.column(each) for each in [*self.known[: count - 1], *sizing]]
-        gated += [self.residual * each for each in leaders[-len(sizing) :]]
+        gated += [self.residual * self.column(each) for each in sizing]
         gated += [self.residual * one * two for one, two in combinations(leaders, 2)]
         return [*_best(self._scores(gated, values).max(0) * idle, pool, count), *sizing]
 

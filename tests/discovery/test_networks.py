@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from scipy.signal import lfilter
 import tcdf
 from benchmarks.networks import edges_of, joint, winners
 from tcdf.mechanism.fitting import fit_mechanism
-from tcdf.mechanism.idle_causes import Channel
+from tcdf.mechanism.idle_causes import Channel, ResidualScreen
 from tcdf.mechanism.network_fitting import TrainingSet, train_networks
 from tcdf.panel import Panel
 
@@ -138,3 +139,10 @@ def test_networks_trained_together_as_on_a_card_are_those_trained_alone(found):
         sets, *(train_networks(sets, 0, on) for on in ("cpu", "torch")), strict=True
     ):
         np.testing.assert_allclose(alone.output(each.windows), together.output(each.windows), atol=0.02)
+
+
+def test_a_target_with_no_causes_has_no_candidates_among_series_that_never_move():
+    views = np.zeros((3, 2, 500), np.float32)
+    views[:, 0] = residual = np.random.default_rng(0).standard_normal(500, np.float32)
+    signals = SimpleNamespace(views=views, values=views[0], innovations=views[1], age=np.arange(500))
+    assert ResidualScreen(signals, 0, [], residual, np.ones(500, bool), 3).candidates(np.array([1])) == []
