@@ -16,8 +16,7 @@ SCREEN_VALUES = 2**24
 
 # Series are searched as means of STRIDE rows if each step keeps SMOOTH of the last, their closest ties are
 # under FAINT, and those grow GROWTH times at the stride. At 4, a tie that only grows with the stride's
-# noise stays at 1 and one spread over the stride's lags reaches 4 or more. It lifts F1 on the smooth,
-# quantised sensors from 0.62 to 0.74.
+# noise stays at 1 and one spread over the stride's lags reaches 4 or more.
 STRIDE, FEWEST_STRIDES = 4, 500
 SMOOTH, FAINT, GROWTH = 0.95, 0.05, 2.0
 
@@ -81,7 +80,7 @@ LONGEST_EPISODE, STRETCHES = 24, 14
 GLITCH = 4.0
 STABILITY_BLOCKS = 5
 # A cause under STRONG that alone has less than LEAST_ALONE of its effect beside the others only corrects
-# them. Beside hidden factors that holds for any cause: it lifts F1 on FINANCE from 0.84 to 0.94.
+# them. Beside hidden factors that holds for any cause.
 LEAST_ALONE, STRONG = 0.3, 0.3
 # A lagged cause must keep this share of its information once the same-step causes are given.
 UNSHADOWED = 0.5
