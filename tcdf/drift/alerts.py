@@ -11,7 +11,7 @@ from tcdf.wording import listed, shown
 
 
 @dataclass(frozen=True)
-class Reading:
+class Estimate:
     """A link, or a level, before or after a change."""
 
     strength: float
@@ -42,8 +42,8 @@ class Alert:
     """appeared, vanished, sign, strength, lag or level. A level's cause is its effect."""
     cause: str
     effect: str
-    before: Reading
-    after: Reading
+    before: Estimate
+    after: Estimate
     onset: Time
     evidence: Evidence
     sentence: str

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tcdf.drift.alerts import Incident, Reading
+from tcdf.drift.alerts import Incident, Estimate
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.stored import Mechanisms
 
@@ -39,8 +39,8 @@ class Change:
     """That measure before the onset."""
     changed: float
     """That measure when the change was found."""
-    before: Reading
-    after: Reading
+    before: Estimate
+    after: Estimate
     score: float
     rows: int
     excess: float = 0.0

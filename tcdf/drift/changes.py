@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tcdf.drift.alerts import Reading
+from tcdf.drift.alerts import Estimate
 from tcdf.drift.averages import mean
 from tcdf.drift.baseline import Change, Target, Watch
 from tcdf.drift.examination import Examination
@@ -50,8 +50,8 @@ def opened(examination: Examination, target: Target, finding: Finding, max_lag: 
     excess = float(np.nan_to_num(levels.step_at(finding.onset, levels.residual)))
     if finding.measure == "level":
         now = float(mean(levels.series[0, finding.onset :]))
-        before = Reading(0, None, level=now - float(levels.step_at(finding.onset, levels.series[0])))
-        kind, after, excess = "level", Reading(0, None, level=now), float(finding.now - finding.usual)
+        before = Estimate(0, None, level=now - float(levels.step_at(finding.onset, levels.series[0])))
+        kind, after, excess = "level", Estimate(0, None, level=now), float(finding.now - finding.usual)
     else:
         test = examination.links[watch.cause]
         if not watch.change:
@@ -89,26 +89,26 @@ def _slope(watch: Watch) -> float | None:
     return watch.slope if watch.slope * watch.sign > 0 else None
 
 
-def _baseline(examination: Examination, watch: Watch, strength: float) -> Reading:
+def _baseline(examination: Examination, watch: Watch, strength: float) -> Estimate:
     strength = round(strength * _orientation(examination, watch), 3)
     return (
-        Reading(strength, None)
+        Estimate(strength, None)
         if watch.role == "absent"
-        else Reading(strength, watch.lag, _slope(watch), gain=1)
+        else Estimate(strength, watch.lag, _slope(watch), gain=1)
     )
 
 
-def reading(examination: Examination, watch: Watch, onset: int) -> Reading:
+def reading(examination: Examination, watch: Watch, onset: int) -> Estimate:
     """A link since an onset."""
     figures, slope = examination.links[watch.cause].spans[onset], _slope(watch)
     strength = round(float(figures["strength"]) * _orientation(examination, watch), 3)
     if watch.cause not in examination.mechanism.causes or not abs(watch.gain) > 0:
-        return Reading(strength, watch.lag)
+        return Estimate(strength, watch.lag)
     gain = float(measured(figures, "gain")[0] / watch.gain)
-    return Reading(strength, watch.lag, slope and slope * gain, gain=round(gain, 3))
+    return Estimate(strength, watch.lag, slope and slope * gain, gain=round(gain, 3))
 
 
-def _kind(examination: Examination, watch: Watch, finding: Finding, max_lag: int) -> tuple[str, Reading]:
+def _kind(examination: Examination, watch: Watch, finding: Finding, max_lag: int) -> tuple[str, Estimate]:
     test, after = examination.links[watch.cause], reading(examination, watch, finding.onset)
     if finding.measure == "strength":
         kind = "appeared" if watch.role == "absent" else "strength"

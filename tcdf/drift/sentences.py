@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from tcdf.drift.alerts import Cost, Reading
+from tcdf.drift.alerts import Cost, Estimate
 from tcdf.wording import lag_text, shown
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def clause(change: "Change", cause: str, effect: str, step: timedelta | None, *,
     return f"{cause} now {drives} {effect} {degree} strongly ({_size(after)}, from {before.strength:+.2f})"
 
 
-def _size(reading: Reading) -> str:
+def _size(reading: Estimate) -> str:
     if reading.slope is None:
         return f"strength {reading.strength:+.2f}"
     return f"{'+' * (reading.slope > 0)}{figure(reading.slope)} for each unit"

@@ -17,7 +17,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from tcdf.drift import format1
-from tcdf.drift.alerts import Alert, Incident, Reading
+from tcdf.drift.alerts import Alert, Incident, Estimate
 from tcdf.drift.baseline import PERIOD, Baseline, Change, Rescaling, Target, Watch
 from tcdf.drift.notices import Provenance
 from tcdf.errors import InputError
@@ -44,7 +44,7 @@ _CHANGE = (
     "raised",
     "incident",
 )
-_READING = ("strength", "lag", "slope", "level", "gain")
+_ESTIMATE = ("strength", "lag", "slope", "level", "gain")
 _RESCALING = ("series", "onset", "factor")
 _PERIOD = (
     "time",
@@ -79,7 +79,7 @@ class State:
         changes = [
             {"cause": cause, "effect": effect}
             | _record(change, _CHANGE)
-            | {"before": _record(change.before, _READING), "after": _record(change.after, _READING)}
+            | {"before": _record(change.before, _ESTIMATE), "after": _record(change.after, _ESTIMATE)}
             for (cause, effect), change in baseline.changes().items()
         ]
         state = {
@@ -137,7 +137,7 @@ class State:
         changes = {
             (each["cause"], each["effect"]): Change(
                 *_values(
-                    each | {side: Reading(*_values(each[side], _READING)) for side in ("before", "after")},
+                    each | {side: Estimate(*_values(each[side], _ESTIMATE)) for side in ("before", "after")},
                     _CHANGE,
                 )
             )

@@ -5,6 +5,7 @@ over many lags. Means over a few rows have less of the one and more of the other
 """
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,13 @@ import pandas as pd
 from tcdf.discovery.default import thresholds as limits
 from tcdf.discovery.evidence import EDGES, PAIRS
 from tcdf.discovery.plan import Plan
-from tcdf.mechanism.least_squares import partialled
-from tcdf.mechanism.screening import lagged_scores, led
-from tcdf.mechanism.terms import Kind, Term, design
-from tcdf.preprocessing.arrays import Array, unit
+from tcdf.mechanism.effects import strong_lag
+from tcdf.mechanism.least_squares import regress
+from tcdf.mechanism.screening import Regression, lagged_scores, led, refit
+from tcdf.mechanism.signals import Signals
+from tcdf.mechanism.stepwise import Penalties
+from tcdf.mechanism.terms import Kind, Term
+from tcdf.preprocessing.arrays import Array
 from tcdf.preprocessing.gaps import innovations
 from tcdf.preprocessing.scale import scaled, unscaled
 from tcdf.preprocessing.transform import Prepared
@@ -50,23 +54,33 @@ def in_strides(lag: int) -> int:
 
 
 def in_steps(evidence: pd.DataFrame, plan: Plan) -> None:
-    """Give each link the lag, near its stride, at which the cause adds most to the effect's own past."""
-    prepared, stride = plan.prepared, limits.STRIDE
-    for link in evidence[evidence["stage"].isin([*EDGES, *PAIRS])].itertuples():
-        cause, effect, middle = (
-            prepared.place(link.cause),
-            prepared.place(link.effect),
-            int(link.lag) * stride,
-        )
-        lags = (
-            [1] if cause == effect else range(max(middle - stride, 0), min(middle + stride, plan.max_lag) + 1)
-        )
-        terms = [Term(Kind.LINE, effect, lag) for lag in range(stride)] + [
-            Term(Kind.LINE, cause, lag) for lag in lags
-        ]
-        columns = design(terms, prepared.filled, prepared.panel.age, scale=prepared.seen[effect])
-        left = unit(partialled(np.vstack([columns[:1], columns[stride:]]), columns[1:stride]))
-        evidence.loc[link.Index, "lag"] = lags[int(np.abs(left[1:] @ left[0]).argmax())]
+    """Give each link its lag in rows. The longer step says which causes a target has, and no more."""
+    signals, place = Signals.of(plan.prepared), plan.prepared.place
+    links = evidence[evidence["stage"].isin([*EDGES, *PAIRS])]
+    evidence.loc[links.index, "lag"] = 1
+    for effect, own in links[links["cause"] != links["effect"]].groupby("effect", observed=True):
+        causes = {place(link.cause): int(link.lag) for link in own.itertuples()}
+        evidence.loc[own.index, "lag"] = _lags(signals, place(str(effect)), causes, plan.max_lag)
+
+
+def _lags(signals: Signals, target: int, causes: dict[int, int], max_lag: int) -> list[int]:
+    """By stepwise selection among lags, each as a level and as a change. `causes` has theirs in strides."""
+    # A lagged link stays one, so that the same-step links stay free of loops.
+    firsts = {cause: int(np.clip((lag - 1) * limits.STRIDE + 1, 0, max_lag)) for cause, lag in causes.items()}
+    lines = [[Term(Kind.LINE, cause, lag) for lag in range(firsts[cause], max_lag + 2)] for cause in causes]
+    offers = {move for own in lines for pair in pairwise(own) for move in (pair[:1], pair)}
+    scale = signals.scale_of(target)
+    penalties = Penalties(target, int(np.count_nonzero(scale)), 0, 0)
+    model = Regression(target, scale, np.ones(0, bool), penalties, kept=(Term(Kind.LINE, target, 1),))
+    terms, residual = refit(signals, model, offers)
+    # A cause that is too faint for any one row's lag takes that of its closest tie with what is left.
+    for own in lines:
+        if set(own).isdisjoint(terms):
+            terms += (own[int(np.abs(signals.columns(own[:-1], scale) @ residual).argmax())],)
+    columns = signals.columns([*terms, Term(Kind.LINE, target, 0)], scale)
+    parts = regress(columns[-1], columns[:-1]).coefficients[:, None] * columns[:-1]
+    found = (strong_lag(terms, np.array([term in own for term in terms]), parts)[0] for own in lines)
+    return [min(lag, max_lag) for lag in found]
 
 
 def _usual_tie(prepared: Prepared, max_lag: int) -> float:

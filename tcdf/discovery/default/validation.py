@@ -68,7 +68,9 @@ class _HeldOut:
 
     def __init__(self, signals: Signals, regression: Regression, max_lag: int) -> None:
         self.terms, self.max_lag = regression.terms, max_lag
-        whole = regression.rows & complete(self.terms, signals.seen, signals.age)
+        # An entity's first rows have no past. The screen makes one up, which a test would take for evidence.
+        reach = min(max(term.lag for term in self.terms), max_lag)
+        whole = regression.rows & complete(self.terms, signals.seen, signals.age) & (signals.age >= reach)
         rows = whole if whole.sum() >= 0.4 * regression.rows.sum() else regression.rows
         columns = signals.columns(
             [*self.terms, Term(Kind.LINE, regression.target, 0)], regression.scale * rows
