@@ -15,18 +15,19 @@ import tcdf
 from benchmarks.suites import cases
 from benchmarks.systems import FAMILIES, planted
 from tcdf.discovery.default import method, thresholds
-from tcdf.mechanism import factors, moves, screening, signals
-from tcdf.preprocessing import breaks
+from tcdf.mechanism import moves, screening
+from tcdf.mechanism import thresholds as mechanism_limits
+from tcdf.preprocessing import thresholds as transform_limits
 
 # The method was developed on lower seeds, and never on these.
 FIRST_SEED = 5000
 SIMULATED = ("finance", "netsim", "dream3", "lorenz96")
 # Each stage, how it is taken out, and the data that should miss it.
 WITHOUT = {
-    "shared breaks": ([(breaks, "CLEAR", np.inf)], ["incidents"]),
-    "weights for volatile rows": ([(signals, "VOLATILE", 1e9)], ["it_monitoring", "danube"]),
-    "hidden factors": ([(factors, "FEWEST_MOVED", 10**9)], ["finance"]),
-    "the test for measured factors": ([(factors, "MEASURED", np.inf)], ["services", "danube"]),
+    "shared breaks": ([(transform_limits, "CLEAR_BREAK", np.inf)], ["incidents"]),
+    "weights for volatile rows": ([(mechanism_limits, "VOLATILE", 1e9)], ["it_monitoring", "danube"]),
+    "hidden factors": ([(mechanism_limits, "FEWEST_MOVED", 10**9)], ["finance"]),
+    "the test for measured factors": ([(mechanism_limits, "MEASURED", np.inf)], ["services", "danube"]),
     "curves": ([(moves, "curves", lambda line: {(line,)})], ["non-linear"]),
     "products": ([(screening, "_multipliers", lambda regression, max_lag: [])], ["lorenz96"]),
     "identities": ([(method, "find_identities", lambda prepared, knowledge: [])], ["shop"]),
@@ -63,7 +64,7 @@ def ablation(folder):
     for stage, (changes, names) in WITHOUT.items():
         for name in names:
             some = (
-                planted(name, range(FIRST_SEED, FIRST_SEED + 4))
+                planted(name, range(FIRST_SEED, FIRST_SEED + 10))
                 if name in FAMILIES
                 else list(cases(folder, name))
             )

@@ -4,17 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tcdf.analysis import thresholds as limits
 from tcdf.preprocessing.arrays import Array
-
-# A series that has been seen to move only a few times is taken to be able to move by this share of its level.
-# It is about the median spread of the series of real services.
-PRIOR_SHARE = 0.1
-# A spread of means comes from at least this many stretches of normal rows that do not overlap.
-FEWEST_STRETCHES = 20
-# The period is scanned in stretches that shrink by this factor, down to this many rows.
-SCAN_FACTOR, SHORTEST_STRETCH = 4, 3
-# Rows near an incident may be part of it, so they can widen a stored spread only by this factor.
-MOST_WIDENING = 3.0
 
 
 class Normal(NamedTuple):
@@ -31,12 +22,12 @@ class Normal(NamedTuple):
         Normal means are clipped at that size. So an earlier incident cannot hide this one, while a burst
         that fills a share p of the normal rows scores at most 1 / √p.
         """
-        if len(self.deviations) < FEWEST_STRETCHES and not np.isnan(self.stored):
+        if len(self.deviations) < limits.FEWEST_STRETCHES and not np.isnan(self.stored):
             return float(np.hypot(self.stored, self.least))
-        rows = max(min(rows, len(self.deviations) // FEWEST_STRETCHES), 1)
+        rows = max(min(rows, len(self.deviations) // limits.FEWEST_STRETCHES), 1)
         means = np.abs(running_means(self.deviations, rows))
         spread = np.sqrt(np.mean(np.minimum(means, max(size, 3 * np.median(means))) ** 2))
-        return float(np.hypot(np.fmin(spread, MOST_WIDENING * self.stored), self.least))
+        return float(np.hypot(np.fmin(spread, limits.MOST_WIDENING * self.stored), self.least))
 
 
 def z_score(deviations: Array, normal: Normal, doubt: Array | None = None, *, sustained: bool) -> float:
@@ -54,7 +45,7 @@ def z_score(deviations: Array, normal: Normal, doubt: Array | None = None, *, su
         # Among m stretches, a bursty series' largest is about √m times its usual one.
         filled = _rows_filled(deviations[at : at + rows]) if sustained else rows
         best = max(best, sizes[at] / (spread + 1e-300) * np.sqrt(filled / len(deviations)))
-        if (rows := rows // SCAN_FACTOR) < SHORTEST_STRETCH:
+        if (rows := rows // limits.SCAN_FACTOR) < limits.SHORTEST_STRETCH:
             return float(best)
 
 
@@ -74,10 +65,10 @@ def least_spread(values: Array, level: float) -> float:
     values = values.clip(*np.quantile(values, [0.05, 0.95])) / level if len(values) and level else values
     changes = np.diff(values)
     if not changes.any():
-        return PRIOR_SHARE * level / np.sqrt(max(len(values), 1))
+        return limits.PRIOR_SHARE * level / np.sqrt(max(len(values), 1))
     memory = np.clip(1 - np.mean(changes**2) / (2 * np.var(values)), 0, 1)
     independent = max(len(values) * (1 - memory) / (1 + memory), 1)
-    return float(PRIOR_SHARE * level / (np.sqrt(independent) + independent * np.mean(changes != 0)))
+    return float(limits.PRIOR_SHARE * level / (np.sqrt(independent) + independent * np.mean(changes != 0)))
 
 
 def running_means(values: Array, rows: int) -> Array:

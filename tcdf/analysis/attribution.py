@@ -5,12 +5,10 @@ from collections.abc import Collection
 import networkx
 import numpy as np
 
+from tcdf.analysis import thresholds as limits
 from tcdf.analysis.origins import Origins
 from tcdf.mechanism.simulation import replay
 from tcdf.preprocessing.arrays import Array
-
-# The work grows with the square of this. Further ancestors count towards the series that they act through.
-MOST_ORIGINS = 30
 
 
 def attribute(
@@ -49,6 +47,6 @@ def _chosen(origins: Origins, links: networkx.DiGraph, paths: dict[str, list[str
 
     chosen: set[str] = set()
     for name in sorted(sorted(paths), key=promise, reverse=True):
-        if len(chosen) < MOST_ORIGINS:
+        if len(chosen) < limits.MOST_ORIGINS:
             chosen.update(paths[name])
     return sorted(chosen)

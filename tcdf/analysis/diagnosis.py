@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tcdf.analysis.origins import CLEAR
+from tcdf.analysis import thresholds as limits
 from tcdf.preprocessing.arrays import Flags
 from tcdf.wording import counted, number_text, shown, table_lines
 
@@ -50,7 +50,7 @@ class Diagnosis:
             last += "" if daily or not times.tz else f" {times.tz}"
         rows = int(self.period.sum())
         when = f"From {first} to {last} ({counted(rows, 'row')})" if ends.is_unique else f"For {last}"
-        calm = not (self.causes[["z", "z_own"]].max(axis=1) >= CLEAR).any()
+        calm = not (self.causes[["z", "z_own"]].max(axis=1) >= limits.CLEAR).any()
         if self.target is None:
             return f"{when}, " + ("no series stands out from normal." if calm else "these series stand out.")
         actual, usual = self.causes.set_index("series").loc[self.target, ["actual", "usual"]]

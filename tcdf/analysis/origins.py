@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tcdf.analysis import thresholds as limits
 from tcdf.analysis.abnormality import Normal, least_spread, z_score
 from tcdf.analysis.deviations import Deviations, Split
 from tcdf.analysis.question import Question
@@ -13,14 +14,6 @@ from tcdf.mechanism.effects import spreads_in_units
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.terms import lagged
 from tcdf.preprocessing.arrays import Array, Flags
-
-# An incident takes a cause far past the values that a slope was fitted on. What the cause is then said to
-# add is trusted only to within this share.
-EXTRAPOLATION = 0.5
-# No mechanism is held to less than this share of its target's spread, not even an identity that was rounded.
-EXACT = 0.02
-# A score that one series in some thousands reaches by chance.
-CLEAR = 4.0
 
 
 class Judged(NamedTuple):
@@ -57,7 +50,7 @@ class Origins:
                 if not np.isnan(self.now[name][rows]).all()
             ]
             if options:
-                found[name] = max(options, key=lambda each: each.z * (each.lag > 0 or each.z >= CLEAR))
+                found[name] = max(options, key=lambda each: each.z * (each.lag > 0 or each.z >= limits.CLEAR))
         return found
 
     @cached_property
@@ -101,11 +94,11 @@ class Origins:
         whole = self._normals[name]
         # The own part grows over the period at most as a random walk does.
         stored = np.minimum(mechanism.noise * spreads_in_units(mechanism)[0] * np.sqrt(length), whole.stored)
-        least = max(whole.least, EXACT * whole.spread(1, 0))
+        least = max(whole.least, limits.EXACT * whole.spread(1, 0))
         normal = Normal(_known(left), least, stored)
         rows = self.judged[name].rows
         own, inherited = self.split(mechanism, rows)
-        return z_score(own[rows], normal, EXTRAPOLATION * inherited[rows], sustained=self.sustained)
+        return z_score(own[rows], normal, limits.EXTRAPOLATION * inherited[rows], sustained=self.sustained)
 
     def _periods(self, name: str) -> dict[int, Flags]:
         """By lag: the period, and the rows whose effect reaches the target in the period."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tcdf.analysis import thresholds as limits
 from tcdf.analysis.period import When, rows_of, span
 from tcdf.config_data import DataConfig
 from tcdf.discovery.graph import Graph
@@ -25,11 +26,6 @@ from tcdf.preprocessing.arrays import Flags
 from tcdf.store.loading import find_store, open_run
 from tcdf.store.run import MANIFEST, Run
 from tcdf.wording import duration_text
-
-# With fewer normal rows than this no graph is looked for, and a stored graph's spreads stand in for theirs.
-FEWEST_NORMAL = 30
-# The rows before the period that are read with a config: a day at five minutes, and several times any memory.
-LEAD_IN = 288
 
 
 class _Config(DataConfig):
@@ -139,7 +135,7 @@ def _from_config(path: Any, start: When, end: When | None) -> Question:
         )
     until = min(last + step + timedelta(seconds=1), complete)
     sources = [source.model_copy(update={"delay": timedelta(0)}) for source in config.source]
-    panel = read_window(sources, until, until - first + min(LEAD_IN * step, config.window)).panel
+    panel = read_window(sources, until, until - first + min(limits.LEAD_IN * step, config.window)).panel
     return _from_graph(with_events(panel, config.events), graph, start, end, config.zone, notes)
 
 
@@ -180,6 +176,6 @@ def _discovered(normal: Panel, settings: DiscoverySettings) -> tuple[Graph | Non
         raise InputError("No row lies outside the period. Give more data, or a reference that is normal.")
     broken = quarantine(normal.take(filled))
     varying = np.fmin.reduce(normal.values, 1) < np.fmax.reduce(normal.values, 1)
-    if filled.sum() < FEWEST_NORMAL or not {*np.array(normal.names)[varying]} - broken.keys():
+    if filled.sum() < limits.FEWEST_NORMAL or not {*np.array(normal.names)[varying]} - broken.keys():
         return None, ("The normal rows show too little for a graph, so each series is judged alone.",)
     return find_graph(prepare(normal, settings, broken)), ()

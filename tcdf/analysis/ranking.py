@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from tcdf.analysis import thresholds as limits
 from tcdf.analysis.attribution import attribute
 from tcdf.analysis.diagnosis import Diagnosis
 from tcdf.analysis.origins import Origins
@@ -16,9 +17,6 @@ from tcdf.errors import InputError, suggestion
 from tcdf.mechanism.simulation import links_of, strongest_paths
 from tcdf.preprocessing.arrays import Array, Flags
 from tcdf.wording import listed, path_text
-
-# The rows that are kept before and after the period. A memory of 0.97 forgets 95% in as many.
-MARGIN = 100
 
 
 def diagnose(question: Question, target: str | None) -> Diagnosis:
@@ -78,7 +76,7 @@ def _near_the_period(question: Question) -> Question:
     panel, kept = question.panel, np.zeros_like(question.period)
     for rows in panel.entities:
         if len(inside := np.flatnonzero(question.period[rows])):
-            kept[rows][max(inside[0] - MARGIN, 0) : inside[-1] + MARGIN + 1] = True
+            kept[rows][max(inside[0] - limits.MARGIN, 0) : inside[-1] + limits.MARGIN + 1] = True
     return replace(question, panel=panel.take(kept), period=question.period[kept])
 
 

@@ -5,13 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tcdf.analysis.origins import CLEAR, Origins
+from tcdf.analysis import thresholds as limits
+from tcdf.analysis.origins import Origins
 from tcdf.preprocessing.arrays import Array, Flags
-
-# Of the cosine between two series' deviations. One that was as far off around the period keeps a ninth.
-POWER = 4
-# Two series are related if their changes' ranks are correlated by this much, and by three standard errors.
-RELATED = 0.1
 
 
 def scores_for(origins: Origins, parts: Mapping[str, Array], target: str) -> dict[str, float]:
@@ -25,7 +21,10 @@ def scores_for(origins: Origins, parts: Mapping[str, Array], target: str) -> dic
     shares = _shares(np.array([parts[name][period].mean() if name in parts else 0 for name in names]))
     known = (1 + scores) * shares
 
-    suspected = scores * (_in_step(origins, names, target, period) * np.minimum(scores / CLEAR, 1)) ** POWER
+    suspected = (
+        scores
+        * (_in_step(origins, names, target, period) * np.minimum(scores / limits.CLEAR, 1)) ** limits.POWER
+    )
     # A series that is unrelated in normal times does not displace an origin that the graph knows. The limit
     # lifts as the graph leaves the target's deviation unexplained.
     limit = known.max() / 2 * max(shares[at] / (1 - shares[at] + 1e-9), 1) + 1e-300
@@ -58,7 +57,7 @@ def _related(origins: Origins, names: list[str], origin: str) -> Flags:
     values = pd.DataFrame({name: origins.normally[name] for name in names})
     ranks = values.diff().rank()
     centred = _unit((ranks - ranks.mean()).to_numpy().T)
-    needed = np.maximum(3 / np.sqrt(ranks.count().clip(1)), RELATED)
+    needed = np.maximum(3 / np.sqrt(ranks.count().clip(1)), limits.RELATED)
     return (
         (np.abs(centred @ centred[names.index(origin)]) >= needed) | (values.max() == values.min())
     ).to_numpy()

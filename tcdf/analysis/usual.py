@@ -9,8 +9,8 @@ from tcdf.analysis.deviations import Deviations
 from tcdf.analysis.question import Question
 from tcdf.mechanism.stored import Mechanisms
 from tcdf.panel import Panel
-from tcdf.preprocessing.breaks import SHORT
 from tcdf.preprocessing.seasonality import clock_of
+from tcdf.preprocessing.thresholds import SHORT_LEVEL
 
 
 def deviations_of(question: Question) -> tuple[Deviations, Deviations]:
@@ -30,7 +30,8 @@ def _before_the_period(question: Question) -> Mechanisms | None:
     for each in mechanisms.transform.levels:
         # A shift is placed only to within a few rows.
         start = (
-            clock_of(question.panel.times[question.period], each.zone).min() - SHORT * each.calendar.spacing
+            clock_of(question.panel.times[question.period], each.zone).min()
+            - SHORT_LEVEL * each.calendar.spacing
         )
         shifts = np.array(each.calendar.span[1:-1])
         levels.append(

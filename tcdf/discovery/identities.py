@@ -7,22 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from tcdf.discovery import thresholds as limits
 from tcdf.discovery.knowledge import Knowledge
 from tcdf.mechanism.least_squares import regress
 from tcdf.preprocessing.arrays import Array
 from tcdf.preprocessing.pursuit import correlations, pursue
-from tcdf.preprocessing.redundancy import FEWEST_ROWS, changes
+from tcdf.preprocessing.redundancy import changes
+from tcdf.preprocessing.thresholds import FEWEST_EXACT_ROWS
 from tcdf.preprocessing.transform import Prepared
-
-# An identity leaves at most this share of a series' typical change. Rounding to cents or to three digits
-# leaves less, and the tightest measured links in the benchmarks leave more.
-EXACT = 0.01
-# Gaps blur the search's correlations, so it passes on whatever leaves less than this share of variance.
-SUSPECT, MOST_PARTS = 0.1, 64
-# Log odds that a member is the one made of the others: it alone stands on its side of the equation; it
-# alone takes both signs; it is a count, though another member is not. And for each unit of log determinant,
-# up to a limit, that the others are independent.
-LONE, DIFFERENCE, COUNT, INDEPENDENT, MOST_DEPENDENT = 2.5, 5.0, -8.0, 5.0, -4.0
 
 
 class Identity(NamedTuple):
@@ -66,10 +58,10 @@ def _relations(values: Array, age: np.ndarray) -> Iterator[tuple[list[int], Arra
         return
     moves = changes(values, age)
     matrix, rows, exact = correlations(moves), moves.shape[1], {}
-    most = min(MOST_PARTS, rows // 4)
+    most = min(limits.MOST_PARTS, rows // 4)
     for target in range(len(values)):
         parts, left = pursue(matrix, target, most, 2 * math.log(len(values) + 10) / rows)
-        if left < SUSPECT and len(parts) > 1 and (relation := _exact(values, [target, *parts], age)):
+        if left < limits.SUSPECT and len(parts) > 1 and (relation := _exact(values, [target, *parts], age)):
             exact[tuple(sorted(relation[0]))] = relation
     basis: list[dict[int, float]] = []
     for members, weights in sorted(exact.values(), key=lambda each: (len(each[0]), sorted(each[0]))):
@@ -87,7 +79,7 @@ def _exact(values: Array, members: list[int], age: np.ndarray) -> tuple[list[int
     """The members that an exact relation needs, and its weights, from the rows in which all are known."""
     moves = np.diff(values[members])[:, age[1:] > 0]
     moves = moves[:, ~np.isnan(moves).any(0) & (moves != 0).any(0)]
-    if moves.shape[1] < FEWEST_ROWS + 2 * len(members):
+    if moves.shape[1] < FEWEST_EXACT_ROWS + 2 * len(members):
         return None
     sizes = np.abs(moves).mean(1) + 1e-300
     moves /= sizes[:, None]
@@ -98,7 +90,7 @@ def _exact(values: Array, members: list[int], age: np.ndarray) -> tuple[list[int
     fit = regress(moves[0, usual], moves[1:, usual])
     # Leaving a needed part out makes the error several times as large.
     needed = np.r_[True, (fit.squared_t > 10 * usual.sum()) & (np.abs(fit.coefficients) > 1e-5)]
-    if needed.sum() < 3 or fit.residual.std() > EXACT * moves[0, usual].std():
+    if needed.sum() < 3 or fit.residual.std() > limits.EXACT * moves[0, usual].std():
         return None
     kept = [member for member, keep in zip(members, needed, strict=True) if keep]
     return (kept, np.r_[-1, fit.coefficients] / sizes) if needed.all() else _exact(values, kept, age)
@@ -117,11 +109,12 @@ def _directed(
         np.linalg.slogdet(matrix[np.ix_(rest, rest)] + 1e-6 * np.eye(rest.sum()))[1] for rest in others
     ]
     odds = (
-        LONE * ((sides[:, None] == sides).sum(1) == 1) * (not mixed.any())
-        + DIFFERENCE * mixed * (mixed.sum() == 1)
-        + COUNT * counts * (not counts.all())
+        limits.LONE * ((sides[:, None] == sides).sum(1) == 1) * (not mixed.any())
+        + limits.DIFFERENCE * mixed * (mixed.sum() == 1)
+        + limits.COUNT * counts * (not counts.all())
         + np.maximum(
-            INDEPENDENT * (dependence - np.max(dependence)), MOST_DEPENDENT - math.log(len(members) / 3)
+            limits.INDEPENDENT * (dependence - np.max(dependence)),
+            limits.MOST_DEPENDENT - math.log(len(members) / 3),
         )
     )
     possible = np.array(
@@ -155,7 +148,7 @@ def _formula(parts: Sequence[tuple[str, float]], kind: str, effect: Array, prepa
         text = factor + "".join(f" {'×' if weight > 0 else '/'} {name}" for name, weight in ordered)
         return text.removeprefix("1 × ")
     signed = [(weight, f"{abs(weight):.3g} × {name}".removeprefix("1 × ")) for name, weight in ordered]
-    if abs(constant := np.nanmedian(effect - weights @ values)) > 10 * EXACT * np.nanstd(effect):
+    if abs(constant := np.nanmedian(effect - weights @ values)) > 10 * limits.EXACT * np.nanstd(effect):
         signed.append((constant, f"{abs(constant):.3g}"))
     return " ".join(f"{'+' if size > 0 else '−'} {text}" for size, text in signed).removeprefix("+ ")
 

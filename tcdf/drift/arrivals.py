@@ -14,7 +14,8 @@ from tcdf.drift.examination import Examination
 from tcdf.drift.measurement import probe
 from tcdf.drift.thresholds import BLOCKS, FILTER_VARIANCE, OUTLYING, SCREEN_ROWS, THIRD
 from tcdf.drift.window import Window, high_passed
-from tcdf.mechanism.screening import SHORTLIST, lagged_scores, led
+from tcdf.mechanism.screening import lagged_scores, led
+from tcdf.mechanism.thresholds import SHORTLIST
 from tcdf.preprocessing.arrays import Flags, Floats, unit
 
 # Candidates that one span may propose for a target. They are then measured together.

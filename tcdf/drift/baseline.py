@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tcdf.drift.alerts import Incident, Estimate
+from tcdf.drift.alerts import Estimate, Incident
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.stored import Mechanisms
 

@@ -98,7 +98,7 @@ def _baseline(examination: Examination, watch: Watch, strength: float) -> Estima
     )
 
 
-def reading(examination: Examination, watch: Watch, onset: int) -> Estimate:
+def estimate(examination: Examination, watch: Watch, onset: int) -> Estimate:
     """A link since an onset."""
     figures, slope = examination.links[watch.cause].spans[onset], _slope(watch)
     strength = round(float(figures["strength"]) * _orientation(examination, watch), 3)
@@ -109,7 +109,7 @@ def reading(examination: Examination, watch: Watch, onset: int) -> Estimate:
 
 
 def _kind(examination: Examination, watch: Watch, finding: Finding, max_lag: int) -> tuple[str, Estimate]:
-    test, after = examination.links[watch.cause], reading(examination, watch, finding.onset)
+    test, after = examination.links[watch.cause], estimate(examination, watch, finding.onset)
     if finding.measure == "strength":
         kind = "appeared" if watch.role == "absent" else "strength"
         slope = _fitted_slope(examination, watch, finding.onset) if watch.sign else None
@@ -167,7 +167,7 @@ def followed(examination: Examination, target: Target) -> tuple[Target, dict[str
             continue
         after = change.after
         if change.kind in ("strength", "sign") and after.gain is not None:
-            now = reading(examination, watch, onset)
+            now = estimate(examination, watch, onset)
             after = (
                 now
                 if now.gain is not None

@@ -53,10 +53,10 @@ def clause(change: "Change", cause: str, effect: str, step: timedelta | None, *,
     return f"{cause} now {drives} {effect} {degree} strongly ({_size(after)}, from {before.strength:+.2f})"
 
 
-def _size(reading: Estimate) -> str:
-    if reading.slope is None:
-        return f"strength {reading.strength:+.2f}"
-    return f"{'+' * (reading.slope > 0)}{figure(reading.slope)} for each unit"
+def _size(estimate: Estimate) -> str:
+    if estimate.slope is None:
+        return f"strength {estimate.strength:+.2f}"
+    return f"{'+' * (estimate.slope > 0)}{figure(estimate.slope)} for each unit"
 
 
 def cost_text(costs: Sequence[Cost]) -> str:

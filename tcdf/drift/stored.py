@@ -17,7 +17,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from tcdf.drift import format1
-from tcdf.drift.alerts import Alert, Incident, Estimate
+from tcdf.drift.alerts import Alert, Estimate, Incident
 from tcdf.drift.baseline import PERIOD, Baseline, Change, Rescaling, Target, Watch
 from tcdf.drift.notices import Provenance
 from tcdf.errors import InputError

@@ -5,10 +5,11 @@ import pandas as pd
 
 from tcdf.errors import InputError, suggestion
 from tcdf.intervention.uncertainty import draws, interval
-from tcdf.mechanism.effects import NUDGE, spreads_in_units
+from tcdf.mechanism.effects import spreads_in_units
 from tcdf.mechanism.equation import Equation
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.stored import Mechanisms
+from tcdf.mechanism.thresholds import NUDGE
 from tcdf.wording import listed
 
 CURVE_POINTS = 101

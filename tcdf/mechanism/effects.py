@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tcdf.mechanism import thresholds as limits
 from tcdf.mechanism.equation import NOISE
 from tcdf.mechanism.forms import has_cyclic_cause
 from tcdf.mechanism.least_squares import partialled, weighted
@@ -15,10 +16,6 @@ from tcdf.preprocessing.arrays import Array
 from tcdf.preprocessing.scale import units_per_step
 from tcdf.preprocessing.transform import Prepared
 
-# A lag counts among a cause's strong ones with this share of the largest weight.
-STRONG_LAG = 0.6
-# A slope is the secant over this many spreads to either side, as the usual level may lie on a knot.
-NUDGE = 0.25
 _BANDS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 
 
@@ -58,8 +55,12 @@ def sign(cause: NDArray[Any], response: NDArray[Any]) -> int:
     bands = (cause > edges).sum(0, np.uint8) + (cause >= edges).sum(0, np.uint8)
     counts = np.bincount(bands)
     filled = counts >= min(5, counts.max())
-    rises = np.diff(np.bincount(bands, response)[filled] / counts[filled])
-    return int(np.sign(rises.sum())) if abs(rises.sum()) > 0.6 * np.abs(rises).sum() else 0
+    return sign_of(np.diff(np.bincount(bands, response)[filled] / counts[filled]))
+
+
+def sign_of(rises: NDArray[Any]) -> int:
+    """1 or -1 if most of the rises go that way, and otherwise 0."""
+    return int(np.sign(rises.sum())) if abs(rises.sum()) > limits.ONE_WAY * np.abs(rises).sum() else 0
 
 
 def strong_lag(terms: Sequence[Term], own: NDArray[np.bool_], parts: Array) -> tuple[int, NDArray[np.bool_]]:
@@ -69,7 +70,7 @@ def strong_lag(terms: Sequence[Term], own: NDArray[np.bool_], parts: Array) -> t
     # A product's same-step term refines its lagged one, and the lag is what showed the direction.
     counted = own & (lags > 0) if (products & (lags > 0)).any() else own
     sizes = {lag: parts[counted & (lags == lag)].sum(0).std() for lag in np.unique(lags[counted]).tolist()}
-    lag = min(lag for lag, size in sizes.items() if size >= STRONG_LAG * max(sizes.values()))
+    lag = min(lag for lag, size in sizes.items() if size >= limits.STRONG_LAG * max(sizes.values()))
     return lag, own & (lags == lag)
 
 
@@ -84,10 +85,12 @@ def _slope(mechanism: Mechanism, cause: int, acting: NDArray[np.bool_]) -> tuple
     if not cause:
         return np.nan, np.nan, np.nan
     form, level = mechanism.form, mechanism.levels[:, None]
-    nudged = form.standard(level, level) + np.outer(np.arange(len(level)) == cause, [-NUDGE, NUDGE])
+    nudged = form.standard(level, level) + np.outer(
+        np.arange(len(level)) == cause, [-limits.NUDGE, limits.NUDGE]
+    )
     hidden = np.zeros((len(mechanism.factors.weights), 2))
     below, above = design(mechanism.terms, nudged, np.zeros(2, np.intp), hidden).T
-    direct, own = acting * (above - below) / (2 * NUDGE), mechanism.persistence
+    direct, own = acting * (above - below) / (2 * limits.NUDGE), mechanism.persistence
     damping = max(1 - float(own @ mechanism.coefficients), 1e-3)
     gain = direct @ mechanism.coefficients / damping
     derivative = (direct + gain * own) / damping

@@ -7,27 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
+from tcdf.mechanism import thresholds as limits
 from tcdf.mechanism.least_squares import partialled, regress
 from tcdf.mechanism.terms import lagged
 from tcdf.preprocessing import gaps
 from tcdf.preprocessing.arrays import Floats, Places, unit
-
-# The first factor must move MANY series, or four in five and at least FEWEST_MOVED. Fewer are better reported
-# as links among them: on real servers, a factor of a dozen takes every edge of the load with it.
-FEWEST_MOVED, MANY = 12, 20
-MOST_FACTORS = 12
-# A slow factor is read from means of this many rows, and must move most series, and at least these.
-SLOW_ROWS, FEWEST_SLOWED = 16, 5
-# The furthest lag at which a factor may act.
-FACTOR_LAGS = 4
-# Measured series account for the factors if they add this share of what the factors add, in a sample. On
-# FINANCE they add at most 0.16, and on the Danube and the simulated services at least 0.48.
-MEASURED, _SAMPLED = 0.3, 60
-# One series is the factor if it leaves this share of what the others have in common. One of several equally
-# noisy readings leaves a half, and FINANCE's best 0.38.
-OBSERVED = 0.25
-_CLEAR_CORRELATION, _CLEAR_LOADING = 0.15, 0.4
-
 
 # An effect of one series on another that is taken out before the factors are read: lag and coefficient.
 Correction = tuple[int, int, int, float]
@@ -92,15 +76,15 @@ def find_factors(
 
 def _slow(values: Floats, age: NDArray[np.intp], max_lag: int) -> Factors:
     """Factors too slow to show in the innovations, such as a holiday or a busy week."""
-    if len(values) >= FEWEST_SLOWED and age.max() >= 40 * SLOW_ROWS:
-        raw = Factors(values[:0], SLOW_ROWS).parts(values, age)
+    if len(values) >= limits.FEWEST_SLOWED and age.max() >= 40 * limits.SLOW_ROWS:
+        raw = Factors(values[:0], limits.SLOW_ROWS).parts(values, age)
         means = unit(raw)
         sizes, directions = leading_directions(means, 3)
-        moved = (np.abs(directions) * np.sqrt(np.maximum(sizes - 1, 0)) > _CLEAR_LOADING).sum(0)
-        clear = moved >= np.clip(0.6 * len(values), FEWEST_SLOWED, FEWEST_MOVED)
+        moved = (np.abs(directions) * np.sqrt(np.maximum(sizes - 1, 0)) > limits.CLEAR_LOADING).sum(0)
+        clear = moved >= np.clip(0.6 * len(values), limits.FEWEST_SLOWED, limits.FEWEST_MOVED)
         weights = _unobserved((directions[:, clear] / np.sqrt(sizes[clear])).T, means, means, max_lag)
         if len(weights):
-            return Factors(weights / (raw.std(1) + 1e-9), SLOW_ROWS)
+            return Factors(weights / (raw.std(1) + 1e-9), limits.SLOW_ROWS)
     return Factors.none(len(values))
 
 
@@ -120,25 +104,25 @@ def _hidden(innovations: Floats, values: Floats, max_lag: int) -> Floats:
     """(factors, series) weights of the factors that stand out from chance, and are no series in disguise."""
     count, rows = innovations.shape
     none = np.zeros((0, count), np.float32)
-    if count < FEWEST_MOVED:
+    if count < limits.FEWEST_MOVED:
         return none
     chance = (1 + np.sqrt(count / rows)) ** 2  # the edge of the Marchenko–Pastur law
     own = np.ones(count, np.float32)  # the share of each series' variance that no factor explains
     for attempt in range(6):
         sizes, directions = leading_directions(
-            innovations * own[:, None] ** np.float32(-0.5), min(MOST_FACTORS, count // 5)
+            innovations * own[:, None] ** np.float32(-0.5), min(limits.MOST_FACTORS, count // 5)
         )
         loadings = directions * np.sqrt(own[:, None] * np.maximum(sizes - 1, 0))
         if attempt == 0 and not _pervasive(loadings, sizes / chance, rows):
             return none
-        clear = sizes > 1.8 * chance
+        clear = sizes > limits.CLEAR_SIZE * chance
         weights = (directions[:, clear] / np.sqrt(own[:, None] * sizes[clear])).T
         own = np.maximum(1 - (loadings[:, clear] ** 2).sum(1), 0.05)
     return _unobserved(weights, innovations, values, max_lag)
 
 
 def _unobserved(weights: Floats, innovations: Floats, values: Floats, max_lag: int) -> Floats:
-    if len(weights) and _measured_share(weights, innovations) > MEASURED:
+    if len(weights) and _measured_share(weights, innovations) > limits.MEASURED:
         return weights[:0]
     found = weights @ innovations
     hidden = [
@@ -155,14 +139,16 @@ def _measured_share(weights: Floats, series: Floats) -> float:
     measured hub, or along a chain, one series tells all that the rest could.
     """
     scores = weights @ series
-    moved = np.argsort(-np.abs(unit(scores) @ series.T).max(0), kind="stable")[:_SAMPLED]
+    moved = np.argsort(-np.abs(unit(scores) @ series.T).max(0), kind="stable")[: limits.SAMPLED_SERIES]
     ties, added = np.abs(series[moved] @ series.T), np.zeros(2)
     ties[np.arange(len(moved)), moved] = 0
     for place, closest in zip(moved, ties.argmax(1), strict=True):
         own = series[place].astype(np.float64)
         inputs = np.vstack([series[closest], scores - weights[:, [place]] * own])
         hidden, near, both = (partialled(own, each).var() + 1e-9 for each in (inputs[1:], inputs[:1], inputs))
-        added += np.log([hidden / both, near / both]) * (hidden < (1 - _CLEAR_CORRELATION**2) * own.var())
+        added += np.log([hidden / both, near / both]) * (
+            hidden < (1 - limits.CLEAR_CORRELATION**2) * own.var()
+        )
     return float(added[0] / (added[1] + 1e-12))
 
 
@@ -171,12 +157,12 @@ def _pervasive(loadings: Floats, sizes: Floats, rows: int) -> bool:
 
     `sizes` are eigenvalues over the largest that chance gives. Edges among a few series make several.
     """
-    needed = np.clip(0.8 * len(loadings), FEWEST_MOVED, max(MANY, FEWEST_MOVED))
-    strongly = (np.abs(loadings) > 0.35).sum(0).max() >= needed
+    needed = np.clip(0.8 * len(loadings), limits.FEWEST_MOVED, max(limits.MANY_MOVED, limits.FEWEST_MOVED))
+    strongly = (np.abs(loadings) > limits.STRONG_LOADING).sum(0).max() >= needed
     first = np.abs(loadings[:, 0])
     moved = first[first > 4 / np.sqrt(rows)]
     clearly = len(moved) >= needed and np.median(moved) < 0.5
-    return bool(strongly or (clearly and sizes[0] > 1.7 and sizes[1] < 1.25))
+    return bool(strongly or (clearly and sizes[0] > limits.LONE_SIZE and sizes[1] < limits.NEXT_SIZE))
 
 
 def _observed(factor: Floats, rivals: Floats, innovations: Floats, values: Floats, max_lag: int) -> bool:
@@ -201,12 +187,12 @@ def _observed(factor: Floats, rivals: Floats, innovations: Floats, values: Float
     before = left(rivals)
     direction = before @ factor / np.linalg.norm(before @ factor)
     shared = [np.var(direction @ series) - 1 for series in (before, left(np.vstack([rivals, past])))]
-    return bool(shared[1] < OBSERVED * shared[0])
+    return bool(shared[1] < limits.OBSERVED * shared[0])
 
 
 def _lagged_effects(values: Floats, factors: Floats, max_lag: int) -> tuple[Correction, ...]:
     """What each series clearly gets from what the factors leave of the others."""
-    shifted = np.vstack([np.roll(factors, lag, 1) for lag in range(FACTOR_LAGS + 1)])
+    shifted = np.vstack([np.roll(factors, lag, 1) for lag in range(limits.FACTOR_LAGS + 1)])
     basis = np.linalg.qr(shifted.T)[0]
     left = values - values @ basis @ basis.T
     own = unit(left)
@@ -218,7 +204,7 @@ def _lagged_effects(values: Floats, factors: Floats, max_lag: int) -> tuple[Corr
     blocks = (correlations(own[at : at + 256]) for at in range(0, len(own), 256))
     effects: list[Correction] = []
     for target, found in enumerate(row for block in blocks for row in block):
-        clear = np.flatnonzero(found > _CLEAR_CORRELATION)
+        clear = np.flatnonzero(found > limits.CLEAR_CORRELATION)
         if len(best := clear[np.argsort(-found[clear])[:6]]):
             links = [(at // max_lag, at % max_lag + 1) for at in best.tolist()]
             causes = np.array([np.roll(left[cause], lag) for cause, lag in links], np.float64)

@@ -8,26 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from tcdf.mechanism import moves
+from tcdf.mechanism import thresholds as limits
 from tcdf.mechanism.effects import effects_of
 from tcdf.mechanism.equation import NOISE
 from tcdf.mechanism.factors import Factors
 from tcdf.mechanism.forms import forms_of
 from tcdf.mechanism.least_squares import clustered_covariance, regress, weighted
 from tcdf.mechanism.mechanism import Inputs, Mechanism
-from tcdf.mechanism.signals import row_scale
+from tcdf.mechanism.signals import counted, row_scale
 from tcdf.mechanism.stepwise import Penalties, select
 from tcdf.mechanism.terms import Kind, Term, complete, design
 from tcdf.preprocessing.arrays import Array, Flags
-from tcdf.preprocessing.gaps import WINSOR_SPREADS, innovations
+from tcdf.preprocessing.gaps import innovations
 from tcdf.preprocessing.scale import scaled, units_per_step
+from tcdf.preprocessing.thresholds import WINSOR_SPREADS
 from tcdf.preprocessing.transform import Prepared
-
-# Residuals this near each other may depend on each other, as far as the intervals go.
-CLUSTER_ROWS = 24
-# Long data makes any slight misfit significant, so a term is weighed as if there were at most these rows.
-MOST_ROWS = 7000
-# What a term must earn when forms are compared, as the square of its t-statistic. The search asks the same.
-TERM_PENALTY = 6.0
 
 
 class _Sample(NamedTuple):
@@ -71,7 +66,7 @@ def fit_terms(
     straight = straight if {term.source for term in straight} == {term.source for term in own} else own
     # Fitted cycles take some of the noise with them, which is no merit of the form.
     allowance = np.sqrt(1 - min(prepared.transform.freedom[target], 0.5))
-    a_term, fits = np.exp(TERM_PENALTY / 2 / (int(np.count_nonzero(sample.scale)) or 1)), []
+    a_term, fits = np.exp(limits.TERM_PENALTY / 2 / (int(np.count_nonzero(sample.scale)) or 1)), []
     for form, power_law in forms_of(prepared, names, sample.inputs):
         # Logarithms may straighten a curve, and a smooth one has a surer slope than one with kinks.
         for kept in dict.fromkeys([own, straight] if power_law else [own]):
@@ -107,8 +102,7 @@ def _weighted(mechanism: Mechanism, sample: _Sample) -> tuple[Array, Array, Arra
     """The design matrix, the target, and each row's scale, which is small where an input is wild."""
     prepared, (values, usual, seen), scale = sample
     columns = mechanism.columns(prepared, values, usual)
-    whole = complete(mechanism.terms, seen, prepared.panel.age)
-    scale = scale * whole if np.count_nonzero(scale * whole) >= 0.4 * np.count_nonzero(scale) else scale
+    scale = scale * counted(scale > 0, complete(mechanism.terms, seen, prepared.panel.age))
     floor, target = (
         prepared.transform.floor[prepared.place(mechanism.target)],
         mechanism.form.standard(values, usual)[0],
@@ -129,7 +123,7 @@ def _fitted(mechanism: Mechanism, sample: _Sample) -> tuple[Mechanism, float]:
     fit = regress(weighted(target.copy(), scale), centred)
     predicted = fit.coefficients @ columns
     intercept = float((target - predicted) @ scale**2 / (scale @ scale + 1e-300))
-    length = int(np.clip(np.count_nonzero(scale) // 50, 1, CLUSTER_ROWS))
+    length = int(np.clip(np.count_nonzero(scale) // 50, 1, limits.CLUSTER_ROWS))
     # The terms and the fitted cycles have taken some of the noise. A spread that is measured on few clusters
     # is itself unsure, which widens a 95% interval as Student's t does.
     count = int(np.count_nonzero(scale)) or 1
@@ -158,7 +152,9 @@ def _refined(mechanism: Mechanism, sample: _Sample, max_lag: int) -> tuple[Term,
     terms = tuple(sorted({*mechanism.terms, *(term for move in offered for term in move)}))
     columns, target, scale = _weighted(replace(mechanism, terms=terms), sample)
     columns = weighted(np.vstack([columns, target]), scale)
-    penalties = Penalties(0, float(np.clip(np.count_nonzero(scale), 1, MOST_ROWS)), 0, 6)
+    penalties = Penalties(
+        0, float(np.clip(np.count_nonzero(scale), 1, limits.MOST_ROWS)), 0, limits.TERM_PENALTY
+    )
     return select(terms, columns @ columns.T, penalties, sorted(offered), (), mechanism.terms)[0]
 
 

@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tcdf.mechanism import thresholds as limits
 from tcdf.mechanism.mechanism import Form, Inputs
 from tcdf.preprocessing.gaps import winsor_limit, winsorised
 from tcdf.preprocessing.scale import scaled
 from tcdf.preprocessing.transform import Prepared
-
-# A product stays one while its factors fall this far below the lowest values that were seen.
-DEEPEST_FALL = 20
 
 
 def forms_of(prepared: Prepared, names: Sequence[str], inputs: Inputs) -> Iterator[tuple[Form, bool]]:
@@ -18,7 +16,7 @@ def forms_of(prepared: Prepared, names: Sequence[str], inputs: Inputs) -> Iterat
     values, usual, _ = inputs
     own = prepared.transform.floor[[prepared.place(name) for name in names]]
     lowest, units = values.min(1), np.full(len(names), np.nan)
-    logarithms = np.where(lowest > 0, lowest / DEEPEST_FALL, own)
+    logarithms = np.where(lowest > 0, lowest / limits.DEEPEST_FALL, own)
     caused, positive = len(names) > 1, not np.isnan(logarithms[0])
     choices = [(False, units)] * caused + [(False, logarithms)] * (caused and positive)
     if not has_cyclic_cause(prepared, names):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import Any, ParamSpec
 
-from tcdf.mechanism.factors import FACTOR_LAGS
+from tcdf.mechanism import thresholds as limits
 from tcdf.mechanism.terms import KNOTS, SPANS, Kind, Term
 
 Move = tuple[Term, ...]
@@ -22,7 +22,9 @@ def nuisance(target: int, factors: int) -> set[Move]:
     """The target's own recent past, and the hidden factors."""
     own = [Term(Kind.LINE, target, lag) for lag in (1, 2, 3)]
     means = [Term(Kind.MEAN, target, 1, span) for span in range(len(SPANS))]
-    hidden = [Term(Kind.FACTOR, target, lag, at) for at in range(factors) for lag in range(FACTOR_LAGS + 1)]
+    hidden = [
+        Term(Kind.FACTOR, target, lag, at) for at in range(factors) for lag in range(limits.FACTOR_LAGS + 1)
+    ]
     return {(term,) for term in (*own, *means, *hidden)}
 
 

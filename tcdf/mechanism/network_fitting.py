@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tcdf.mechanism import network_thresholds as limits
+from tcdf.mechanism.effects import sign_of
 from tcdf.mechanism.equation import NOISE
 from tcdf.mechanism.fitting import refit, weighted_design
 from tcdf.mechanism.idle_causes import Channel
@@ -167,7 +168,7 @@ def _sign(mechanism: Mechanism, prepared: Prepared, cause: int) -> int:
         standard[cause] = level
         responses.append(mechanism.coefficients[acting] @ design(terms, standard, age))
     rises = responses[0] - responses[1]
-    return int(np.sign(rises.sum())) if abs(rises.sum()) > limits.ONE_WAY * np.abs(rises).sum() else 0
+    return sign_of(rises)
 
 
 def _standard(mechanism: Mechanism, prepared: Prepared) -> Array:

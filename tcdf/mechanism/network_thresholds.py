@@ -46,5 +46,3 @@ WIN = 0.5
 HOLLOW = 1.0
 # A cause is permuted this many times, and the predictions are averaged.
 PERMUTATIONS = 4
-# A cause has a sign if four fifths of its response go one way, as for a curve of the closed form.
-ONE_WAY = 0.6

@@ -15,23 +15,13 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from tcdf.mechanism import moves
+from tcdf.mechanism import thresholds as limits
 from tcdf.mechanism.moves import Move
 from tcdf.mechanism.signals import Signals
-from tcdf.mechanism.stepwise import TERM, Penalties, select
+from tcdf.mechanism.stepwise import Penalties, select
 from tcdf.mechanism.terms import Kind, Term
 from tcdf.network.products import resident, times
 from tcdf.preprocessing.arrays import Floats, Places
-
-# A tie within the step shows faintly at other lags too. So a lagged cause pays this share of that tie.
-ECHO = 0.2
-ROUNDS = 5
-# A series is looked at closer if its z is within this of what it must reach there.
-SLACK = 1.2
-# Past WIDE series, each target's rounds look only at its POOL. Among 10,000, that takes a z of about 3.4 on
-# the sample, which a strength of 0.08 gives. A cause that shows only beside another is then missed.
-WIDE, POOL = 400, 96
-# Each round looks closer at this many series, and this many products.
-SHORTLIST, PRODUCTS = 10, 6
 
 
 class Alone(NamedTuple):
@@ -99,9 +89,8 @@ def penalties_for(
 
     With about as many edges as series, that is `rate` over the series and lags that were tried.
     """
-    # Long data makes any slight misfit significant. Rows count only until they show half the weakest edge.
-    counted = min(max(rows, 1), 45 / max(min_strength, 0.01) ** 2)
-    cause = max(squared_z(rate / (max(series - 1, 1) * max_lag)) - TERM, 0)
+    counted = min(max(rows, 1), limits.ENOUGH_EVIDENCE / max(min_strength, 0.01) ** 2)
+    cause = max(squared_z(rate / (max(series - 1, 1) * max_lag)) - limits.TERM_PENALTY, 0)
     return Penalties(target, counted, cause, 2 * math.log(series) + 4, frozenset(map(int, named)))
 
 
@@ -123,9 +112,9 @@ def search(signals: Signals, models: Sequence[Regression], max_lag: int, device:
     """Grow each model from its target's own past. Targets go together only to share matrix products."""
     for model in models:
         model.terms, model.residual = refit(signals, model, [])
-    pools = _pools(signals, models, max_lag, device) if len(signals.seen) > WIDE else {}
+    pools = _pools(signals, models, max_lag, device) if len(signals.seen) > limits.WIDE else {}
     tried: dict[int, set[Move]] = {model.target: set() for model in models}
-    for turn in range(ROUNDS + 1):
+    for turn in range(limits.ROUNDS + 1):
         growing = []
         for model, found in zip(models, _correlate(signals, models, max_lag, device, pools), strict=True):
             if turn == 0:
@@ -133,7 +122,7 @@ def search(signals: Signals, models: Sequence[Regression], max_lag: int, device:
             best = np.abs(found.scores).max(0) * model.allowed[found.series, None]
             model.lagged[found.series] = best[:, 1:].max(1)
             offered = _shortlist(model, best, found, max_lag)
-            if turn < ROUNDS and not offered <= tried[model.target]:
+            if turn < limits.ROUNDS and not offered <= tried[model.target]:
                 tried[model.target] |= offered
                 before = model.terms
                 model.terms, model.residual = refit(signals, model, offered)
@@ -153,7 +142,7 @@ def _note_alone(model: Regression, scores: Floats, series: Places) -> None:
         np.abs(scores[1, :, 0]),
     )
     model.alone.earlier[series] = np.abs(scores[1, :, 1:]).max(1)
-    surcharges = ECHO * model.alone.together**2 / max(model.rows.sum(), 1)
+    surcharges = limits.ECHO * model.alone.together**2 / max(model.rows.sum(), 1)
     model.penalties = replace(model.penalties, surcharges=surcharges)
 
 
@@ -173,7 +162,7 @@ def _pools(signals: Signals, models: Sequence[Regression], max_lag: int, device:
         _note_alone(model, own.transpose(1, 2, 0), np.arange(series))
         model.lagged[:] = np.abs(own[1:]).max((0, 1)) * model.allowed
         # Rounded, since batches of different sizes round their products differently.
-        likeliest = np.argsort(-model.lagged.round(3), kind="stable")[:POOL]
+        likeliest = np.argsort(-model.lagged.round(3), kind="stable")[: limits.POOL]
         pools[model.target] = np.union1d(likeliest, [model.target, *model.penalties.free]).astype(np.intp)
     return pools
 
@@ -233,11 +222,11 @@ def _multipliers(model: Regression, max_lag: int) -> list[Term]:
 
 def _shortlist(model: Regression, best: Floats, found: _Correlations, max_lag: int) -> set[Move]:
     """Moves worth a closer look: the strongest lags and products, and refinements of the model's terms."""
-    bar, series = math.sqrt(model.penalties.cause + TERM) - SLACK, found.series
+    bar, series = math.sqrt(model.penalties.cause + limits.TERM_PENALTY) - limits.SLACK, found.series
     offered = {move for term in model.terms for move in moves.refinements(term, model.target, max_lag)}
     # Each series offers its best lags only, so that one smooth series does not fill the list.
     for at in {
-        *_leaders(model.lagged[series], bar, SHORTLIST),
+        *_leaders(model.lagged[series], bar, limits.SHORTLIST),
         *series.searchsorted(list(model.penalties.free)),
     }:
         source, (_, innovations, sizes) = int(series[at]), np.abs(found.scores[:, at, 1:])
@@ -247,10 +236,10 @@ def _shortlist(model: Regression, best: Floats, found: _Correlations, max_lag: i
             offered |= moves.curves(Term(Kind.LINE, source, int(sizes.argmax()) + 1))
     pairs = {}
     for line, scores in found.products.items():
-        for at in _leaders(scores * model.allowed[series] * (series != line.source), bar, PRODUCTS):
+        for at in _leaders(scores * model.allowed[series] * (series != line.source), bar, limits.PRODUCTS):
             first, second = sorted((line.source, int(series[at])))
             pairs[Term(Kind.PRODUCT, first, line.lag, second)] = scores[at]
-    for product in sorted(pairs, key=lambda product: -pairs[product])[:PRODUCTS]:
+    for product in sorted(pairs, key=lambda product: -pairs[product])[: limits.PRODUCTS]:
         offered |= moves.with_parts(product, max_lag)
     return offered
 

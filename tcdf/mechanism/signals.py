@@ -7,17 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from tcdf.mechanism import thresholds as limits
 from tcdf.mechanism.factors import Factors
 from tcdf.mechanism.terms import Kind, Term, design, lagged
 from tcdf.preprocessing.arrays import Array, Flags, Floats, Places, unit
 from tcdf.preprocessing.gaps import innovations
 from tcdf.preprocessing.transform import Prepared
-
-# A row counts for less once the rows this near it have this many times the usual variance.
-VOLATILITY_ROWS, VOLATILE = 8, 2.0
-# Two series with fewer rows in common cannot be tested.
-FEWEST_SHARED_ROWS = 16
-SAMPLED_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +65,10 @@ class Signals:
     @cached_property
     def sample(self) -> tuple[Places, Floats]:
         """Some rows, at random so that no period lines up with them, and the (views × series, rows) views."""
-        rows = np.sort(np.random.default_rng(0).permutation(len(self.age))[:SAMPLED_ROWS])
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.age))[: limits.SAMPLED_ROWS])
         return rows, self.views.take(rows, 2).reshape(-1, len(rows))
 
-    def shared_rows(self, target: int, enough: int = FEWEST_SHARED_ROWS) -> Places:
+    def shared_rows(self, target: int, enough: int = limits.FEWEST_SHARED_ROWS) -> Places:
         """(series,): in how many rows each series and the target are both known, up to `enough`."""
         counts = np.minimum(self._counts + self._counts[target] - len(self.age), enough)
         doubtful = np.flatnonzero(counts < enough)
@@ -85,6 +80,11 @@ class Signals:
         return self.seen.sum(1)
 
 
+def counted(rows: Flags, complete: Flags) -> Flags:
+    """The rows that are complete, or all of them if that would leave few."""
+    return rows & complete if (rows & complete).sum() >= limits.COMPLETE * rows.sum() else rows
+
+
 def row_scale(innovations: Floats, seen: Flags, age: Places, slots: Places | None = None) -> Floats:
     """(rows,): the square root of each row's weight in a target's fits.
 
@@ -92,18 +92,19 @@ def row_scale(innovations: Floats, seen: Flags, age: Places, slots: Places | Non
     below 1 in volatile stretches, or a few bursts would count for more than all the other rows.
     """
     following = seen & lagged(seen, 1, age) & (age > 0)
-    rows = following if following.sum() >= 0.3 * seen.sum() else seen
-    around = np.r_[np.ones(VOLATILITY_ROWS), 0, np.ones(VOLATILITY_ROWS)]
+    rows = following if following.sum() >= limits.FOLLOWING * seen.sum() else seen
+    around = np.r_[np.ones(limits.VOLATILITY_ROWS), 0, np.ones(limits.VOLATILITY_ROWS)]
     squares, counts = (
-        np.convolve(part, around)[VOLATILITY_ROWS:-VOLATILITY_ROWS] for part in (innovations**2 * rows, rows)
+        np.convolve(part, around)[limits.VOLATILITY_ROWS : -limits.VOLATILITY_ROWS]
+        for part in (innovations**2 * rows, rows)
     )
     variance = squares / counts.clip(1)
-    usual = max(VOLATILE * np.median(variance[rows]), 0.1) if rows.any() else 1
+    usual = max(limits.VOLATILE * np.median(variance[rows]), 0.1) if rows.any() else 1
     if slots is not None:
         # A nightly job is volatile at the same time each day. A geometric mean keeps one burst from seeming
         # so. For Gaussian noise it is 1.7, and the row itself is left out, as above.
-        own = np.log1p(innovations**2 / np.maximum(variance, usual / VOLATILE)) * rows
-        others = np.maximum(np.bincount(slots, rows)[slots] - rows, VOLATILITY_ROWS)
+        own = np.log1p(innovations**2 / np.maximum(variance, usual / limits.VOLATILE)) * rows
+        others = np.maximum(np.bincount(slots, rows)[slots] - rows, limits.VOLATILITY_ROWS)
         habit = np.exp((np.bincount(slots, own)[slots] - own) / others) / 1.7
-        variance = np.maximum(variance, usual) * np.maximum(habit / VOLATILE, 1)
+        variance = np.maximum(variance, usual) * np.maximum(habit / limits.VOLATILE, 1)
     return (rows * np.sqrt(usual / np.maximum(variance, usual))).astype(np.float32)

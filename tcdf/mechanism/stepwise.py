@@ -7,13 +7,10 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from tcdf.mechanism import thresholds as limits
 from tcdf.mechanism.moves import Move
 from tcdf.mechanism.sweep import descend
 from tcdf.mechanism.terms import Kind, Term
-
-MOST_TERMS = 60
-# What one term costs: a t-statistic of 2.4.
-TERM = 6.0
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Penalties:
 
     def of_term(self, term: Term) -> float:
         nuisance = term.kind != Kind.PRODUCT and term.source == self.target
-        return 4.0 if nuisance or term.kind == Kind.HINGE else TERM
+        return limits.NUISANCE_PENALTY if nuisance or term.kind == Kind.HINGE else limits.TERM_PENALTY
 
     def fees(self, term: Term) -> dict[object, float]:
         """What is paid once, however many terms share it."""
@@ -47,7 +44,7 @@ class Penalties:
         if term.kind == Kind.PRODUCT:
             fees[term.signal] = self.product
         elif term.kind == Kind.HINGE:
-            fees["curve", term.source, term.lag] = TERM
+            fees["curve", term.source, term.lag] = limits.TERM_PENALTY
         return fees
 
 
@@ -90,7 +87,7 @@ def select(
         _padded(owed),
         np.array(fees, np.float64),
         float(penalties.rows),
-        int(min(MOST_TERMS, penalties.rows / 4)),
+        int(min(limits.MOST_TERMS, penalties.rows / 4)),
     )
     inside = np.flatnonzero(chosen)
     return tuple(terms[number] for number in inside.tolist()), swept[inside, -1] * scale[-1] / scale[inside]

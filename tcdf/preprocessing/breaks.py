@@ -10,18 +10,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from tcdf.panel import Panel
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, Floats
-
-# A level is the mean of this many rows: few for an outage, and more for a shift that is small but lasts.
-SHORT, LONG = 8, 48
-# In spreads of a series' usual changes of level. Student's t noise with 3 degrees of freedom stays below.
-CLEAR = 6.0
-# More breaks than these few are the system's habit, and are evidence like any other movement.
-FEW, ROWS_PER_BREAK = 4, 1000
-# A zero is out of place where a series usually lies this many of its median deviations away.
-ZERO_DEVIATIONS = 4.0
-# A series that moves in fewer of its steps has no usual change to measure one by.
-LIVELY = 0.1
 
 
 class Breaks(NamedTuple):
@@ -36,13 +26,13 @@ def find_breaks(panel: Panel, anomalies: Floats, drivers: Flags) -> Breaks:
     moves = np.abs(np.diff(panel.values, prepend=np.nan)) > 0
     steps, gaps = np.zeros(panel.rows, bool), np.zeros(anomalies.shape, bool)
     for rows in panel.entities:
-        lively = np.flatnonzero(~drivers & (moves[:, rows].mean(1) > LIVELY))
-        if len(lively) < 2 or rows.stop - rows.start < LONG:
+        lively = np.flatnonzero(~drivers & (moves[:, rows].mean(1) > limits.LIVELY))
+        if len(lively) < 2 or rows.stop - rows.start < limits.LONG_LEVEL:
             continue
         driven, left = moves[drivers, rows].sum(0) > 0, np.nan_to_num(anomalies[lively, rows])
         zeros = _shared_zeros(panel.values[lively, rows], left)
         gaps[lively, rows] = zeros
-        if rows.stop - rows.start >= 6 * LONG:
+        if rows.stop - rows.start >= 6 * limits.LONG_LEVEL:
             steps[rows] = _steps(np.where(zeros, 0, left), driven)
             gaps[:, rows] |= _unsettled(steps[rows]) & ~drivers[:, None]
     return Breaks(steps, gaps)
@@ -53,7 +43,7 @@ def _shared_zeros(values: Array, anomalies: Floats) -> Flags:
     zeros = values == 0
     having = np.flatnonzero(zeros.any(1))
     usual = np.median(np.abs(anomalies[having]), axis=1, keepdims=True)
-    odd = zeros[having] & (np.abs(anomalies[having]) > ZERO_DEVIATIONS * usual)
+    odd = zeros[having] & (np.abs(anomalies[having]) > limits.ZERO_DEVIATIONS * usual)
     # A count that is often zero by chance says nothing of the collector.
     telling = odd.sum(1) > 0.5 * zeros[having].sum(1)
     together = odd[telling].sum(0)
@@ -61,9 +51,9 @@ def _shared_zeros(values: Array, anomalies: Floats) -> Flags:
 
 
 def _steps(left: Floats, driven: Flags) -> Flags:
-    short, long = _peaks(left, SHORT), _peaks(left, LONG)
-    found = (short | (long & ~_near(short, LONG))) & ~_near(driven, SHORT)
-    return found & (found.sum() <= FEW + len(found) // ROWS_PER_BREAK)
+    short, long = _peaks(left, limits.SHORT_LEVEL), _peaks(left, limits.LONG_LEVEL)
+    found = (short | (long & ~_near(short, limits.LONG_LEVEL))) & ~_near(driven, limits.SHORT_LEVEL)
+    return found & (found.sum() <= limits.FEW_BREAKS + len(found) // limits.ROWS_PER_BREAK)
 
 
 def _peaks(left: Floats, span: int) -> Flags:
@@ -71,16 +61,16 @@ def _peaks(left: Floats, span: int) -> Flags:
     changes = np.abs(levels[:, span:] - levels[:, :-span])
     # The 80th percentile of a normal's size is 1.28 spreads.
     sizes = changes / np.maximum(np.quantile(changes[:, :: span // 4], 0.8, 1, keepdims=True) / 1.28, 1e-4)
-    clear = sizes > CLEAR
+    clear = sizes > limits.CLEAR_BREAK
     total = np.pad((sizes * clear).sum(0) * (clear.sum(0) > 1), (span, span - 1))
     return (total > 0) & (total == maximum_filter1d(total, 2 * span + 1))
 
 
 def _unsettled(steps: Flags) -> Flags:
     """(rows,): those next to a break, and those between two that are too close to hold a level."""
-    rows = _near(steps, SHORT // 2)
+    rows = _near(steps, limits.SHORT_LEVEL // 2)
     for start, end in pairwise(np.flatnonzero(steps)):
-        rows[start:end] |= end - start <= 2 * LONG
+        rows[start:end] |= end - start <= 2 * limits.LONG_LEVEL
     return rows
 
 

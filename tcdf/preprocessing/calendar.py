@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, Floats, Places, unit
 from tcdf.preprocessing.spectra import peaks
 
@@ -13,12 +14,6 @@ HOUR, DAY, WEEK, YEAR = 3600.0, 86400.0, 7 * 86400.0, 365.2425 * 86400
 MONDAY = 4 * DAY
 # The most harmonics that shape a period which has no profile.
 HARMONICS = {HOUR: 12, DAY: 24, WEEK: 20, YEAR: 6}
-# A period counts once it is seen about twice, and has a median for each slot once it is seen four times.
-FEWEST_TURNS, MEDIAN_TURNS = 1.85, 4
-# The trend has a knot no more often than this many rows, or than the longest period.
-ROWS_PER_KNOT, MOST_KNOTS = 250, 60
-# With fewer rows a series has a mean and nothing else.
-FEWEST_ROWS = 48
 
 
 @dataclass(frozen=True)
@@ -42,12 +37,14 @@ class Calendar:
         """All that repeats within these times by the calendar."""
         rows, span = len(clock), (float(clock[0]), float(clock[-1]))
         calendar = cls(span, step or (span[1] - span[0]) / max(rows - 1, 1) or 1.0)
-        if rows < FEWEST_ROWS:
+        if rows < limits.FEWEST_CYCLE_ROWS:
             return calendar
-        turning = [each for each in HARMONICS if step and 2 * step < each <= calendar.length / FEWEST_TURNS]
+        turning = [
+            each for each in HARMONICS if step and 2 * step < each <= calendar.length / limits.FEWEST_TURNS
+        ]
         whole = [each for each in (DAY, HOUR) if each in turning and not each % calendar.spacing]
         # An hourly job is part of the day's profile, once that has medians.
-        whole = whole[:1] if calendar.length >= MEDIAN_TURNS * DAY else whole
+        whole = whole[:1] if calendar.length >= limits.MEDIAN_TURNS * DAY else whole
         calendar = replace(calendar, periods=tuple(int(each / calendar.spacing) for each in whole))
         for period in turning:
             if period > max(whole, default=0):
@@ -106,7 +103,7 @@ class Calendar:
             harmonics = np.arange(1, min(rows // 8, HARMONICS[DAY]) + 1) / period
             return self._with_waves(np.r_[harmonics, lines] / self.spacing)
         calendar = replace(self, periods=(*self.periods, int(period)))._with_waves(lines / self.spacing)
-        if dated or self.periods or rows < 7 * FEWEST_TURNS * period:
+        if dated or self.periods or rows < 7 * limits.FEWEST_TURNS * period:
             return calendar
         # Without time stamps, the first period may be a day.
         week = 7 * period * self.spacing
@@ -149,8 +146,8 @@ class Calendar:
         return replace(self, frequencies=tuple(sorted(kept[: int(self.length / self.spacing) // 8])))
 
     def _with_trend(self, longest: float) -> Self:
-        knots = int(self.length / max(ROWS_PER_KNOT * self.spacing, longest) + 0.15)
-        return replace(self, trend=min(knots, MOST_KNOTS) + 3 if knots else 2)
+        knots = int(self.length / max(limits.ROWS_PER_KNOT * self.spacing, longest) + 0.15)
+        return replace(self, trend=min(knots, limits.MOST_KNOTS) + 3 if knots else 2)
 
     def _with_weekends(self, clock: Array, monday: float) -> Self:
         calendar = replace(self, monday=float(monday))

@@ -2,22 +2,18 @@
 
 import numpy as np
 
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, Places
-
-# A fair coin gives this many rises in a row once in a million tries.
-FEWEST_RISES = 20
-# A counter falls only at a restart, which is rare and gives up many steps' worth of increase.
-MOST_FALLS, SMALLEST_RESET = 0.05, 3.0
 
 
 def is_cumulative(values: Array, age: Places) -> Flags:
     """(series,): those that only rise, apart from restarts."""
     changes = np.diff(values)[:, age[1:] > 0]
     rises, falls = (changes > 0).sum(1), (changes < 0).sum(1)
-    found = (rises >= FEWEST_RISES) & (falls <= MOST_FALLS * rises) & ~(values < 0).any(1)
+    found = (rises >= limits.FEWEST_RISES) & (falls <= limits.MOST_FALLS * rises) & ~(values < 0).any(1)
     for place in np.flatnonzero(found & (falls > 0)):
         own = changes[place]
-        found[place] = -np.median(own[own < 0]) > SMALLEST_RESET * np.median(own[own > 0])
+        found[place] = -np.median(own[own < 0]) > limits.SMALLEST_RESET * np.median(own[own > 0])
     return found
 
 

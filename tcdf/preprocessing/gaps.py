@@ -5,12 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, Floats, Places, unit
-
-# Beyond this many spreads, values level off at twice as many. Gaussian noise never gets there.
-WINSOR_SPREADS = 5.0
-# Innovations are what this many of a series' own last values do not predict.
-INNOVATION_ORDER = 3
 
 
 def winsor_limit(series: NDArray[Any]) -> float:
@@ -21,13 +17,13 @@ def winsor_limit(series: NDArray[Any]) -> float:
     trimmed = known[len(known) // 500 + 1 : -1 - len(known) // 500]
     # The middle 90% of a normal spans 3.3 spreads.
     spread = max((high - low) / 3.3, trimmed.std() / 2 if len(trimmed) else 0, known.std() / 1e5)
-    return float(WINSOR_SPREADS * spread)
+    return float(limits.WINSOR_SPREADS * spread)
 
 
-def winsorised(values: NDArray[Any], limits: NDArray[Any] | float) -> NDArray[Any]:
-    """Values as they are up to the limits, and never past twice the limits."""
-    inner = values.clip(-limits, limits)
-    return inner + limits * np.tanh((values - inner) / (limits + 1e-30))
+def winsorised(values: NDArray[Any], bounds: NDArray[Any] | float) -> NDArray[Any]:
+    """Values as they are up to the bounds, and never past twice the bounds."""
+    inner = values.clip(-bounds, bounds)
+    return inner + bounds * np.tanh((values - inner) / (bounds + 1e-30))
 
 
 def bridged(values: NDArray[Any], memory: NDArray[Any], age: Places) -> NDArray[Any]:
@@ -54,12 +50,12 @@ def interpolated(values: NDArray[Any]) -> NDArray[Any]:
 def innovations(filled: Floats, seen: Flags, age: Places) -> Floats:
     """What each series' own last values do not predict: spread 1, outliers levelled off, 0 in a gap."""
     result = np.zeros_like(filled)
-    lagged = np.arange(len(age)) - np.minimum(np.arange(INNOVATION_ORDER + 1)[:, None], age)
+    lagged = np.arange(len(age)) - np.minimum(np.arange(limits.INNOVATION_ORDER + 1)[:, None], age)
     for out, series, known in zip(result, filled, seen, strict=True):
         past: Array = (series[lagged] * (known & known[lagged[1]] & (age > 0))).astype(np.float64)
         gram = past @ past.T
-        weights = np.linalg.solve(gram[1:, 1:] + 1e-9 * np.eye(INNOVATION_ORDER), gram[0, 1:])
+        weights = np.linalg.solve(gram[1:, 1:] + 1e-9 * np.eye(limits.INNOVATION_ORDER), gram[0, 1:])
         missed = past[0] - weights @ past[1:]
-        limit = (WINSOR_SPREADS + 1) * missed.std()
+        limit = (limits.WINSOR_SPREADS + 1) * missed.std()
         out[:] = unit(missed.clip(-limit, limit))
     return result

@@ -8,22 +8,21 @@ import numpy as np
 import pandas as pd
 
 from tcdf.panel import Panel
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, standardised
-from tcdf.preprocessing.calendar import FEWEST_ROWS, Calendar
+from tcdf.preprocessing.calendar import Calendar
 from tcdf.preprocessing.seasonality import Seasonality, clock_of, fit_seasonality
 from tcdf.preprocessing.summer_time import on_own_clocks
 
 # Series are fitted this many at a time, which keeps the work in the processor's cache.
 BLOCK = 64
-# Short entities' means count as levels if their early and late means correlate by this much.
-PERSISTENT = 0.4
 
 Mapper = Callable[..., Iterable[Any]]
 """Like `map`. One that runs on threads or workers shares the blocks out."""
 
 
 def fit_levels(panel: Panel, mapper: Mapper = map) -> tuple[Seasonality, ...]:
-    if len(panel.starts) > 1 and panel.rows < FEWEST_ROWS * len(panel.starts):
+    if len(panel.starts) > 1 and panel.rows < limits.FEWEST_CYCLE_ROWS * len(panel.starts):
         return _means(panel)
     step = panel.step.total_seconds() if panel.step else None
     size = -(-len(panel.names) // -(-len(panel.names) // BLOCK))
@@ -92,7 +91,7 @@ def _means(panel: Panel) -> tuple[Seasonality, ...]:
     pooled = Seasonality(
         panel.names, Calendar((0.0, 0.0), 1.0), overall, np.zeros((count, 0)), np.zeros(count)
     )
-    if not np.median((early * late).mean(1)) > PERSISTENT:
+    if not np.median((early * late).mean(1)) > limits.PERSISTENT:
         return (pooled,)
     means = overall + _entity_means(centred, panel.starts)
     return tuple(

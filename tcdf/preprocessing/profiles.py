@@ -5,17 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import fft
 
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, Floats, Places
-from tcdf.preprocessing.calendar import MEDIAN_TURNS
 from tcdf.preprocessing.spectra import noise_near, present, shared
-
-# What smooth harmonics leave of a profile is sharp if one slot, or all together, stand out by this many
-# standard errors. Chance does so in about one series of a hundred, at the price of a noisier profile.
-SHARP = 4.5
-# A period that is seen too seldom for a median in each slot has medians in this many bins.
-COARSE_BINS = 24
-# A weekend that differs in more harmonics than these has a shape of its own.
-FEW_HARMONICS = 6
 
 
 class Slots(NamedTuple):
@@ -54,9 +46,9 @@ class Slots(NamedTuple):
 
 def robust_slots(slots: Places, period: int, size: int) -> Slots:
     """The slots, or coarser bins of them where each is seen too seldom to outvote a burst."""
-    if len(slots) >= MEDIAN_TURNS * period or period <= COARSE_BINS:
+    if len(slots) >= limits.MEDIAN_TURNS * period or period <= limits.COARSE_BINS:
         return Slots.of(slots, size)
-    return Slots.of(slots * COARSE_BINS // period, size * COARSE_BINS // period)
+    return Slots.of(slots * limits.COARSE_BINS // period, size * limits.COARSE_BINS // period)
 
 
 def fit_profile(series: Floats, memory: Floats, slots: Slots, period: int) -> tuple[Floats, Array]:
@@ -87,7 +79,7 @@ def fit_profile(series: Floats, memory: Floats, slots: Slots, period: int) -> tu
     )
     kept = [_denoised(part, error, scatter, gain)[2] for part, error in parts]
     # Where weekends differ in shape, both parts keep the same harmonics, or the one would print on the other.
-    both = (kept[0] | kept[1]) & (kept[1].sum(1, keepdims=True) > FEW_HARMONICS)
+    both = (kept[0] | kept[1]) & (kept[1].sum(1, keepdims=True) > limits.FEW_HARMONICS)
     (common, spent, _), (contrast, more, _) = (
         _denoised(part, error, scatter, gain, both) for part, error in parts
     )
@@ -105,8 +97,8 @@ def _denoised(
 
     kept = present(np.abs(spectrum / errors).astype(np.float64) ** 2) | wanted
     rest, freedom = series(spectrum / errors * ~kept) * np.sqrt(period), 2 * (~kept).sum(1, keepdims=True) + 1
-    kept |= shared((rest**2).sum(1, keepdims=True) > freedom + SHARP * np.sqrt(2 * freedom))
+    kept |= shared((rest**2).sum(1, keepdims=True) > freedom + limits.SHARP * np.sqrt(2 * freedom))
     # One burst moves its slot's mean too, but then that slot's rows disagree.
-    spikes = (np.abs(rest) > SHARP * np.maximum(scatter, 1)) * series(spectrum * ~kept)
+    spikes = (np.abs(rest) > limits.SHARP * np.maximum(scatter, 1)) * series(spectrum * ~kept)
     fitted = series((spectrum * kept + fft.rfft(spikes)[:, 1:]) / gain)
     return fitted, 2.0 * kept.sum(1) + (spikes != 0).sum(1), kept

@@ -6,19 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tcdf.panel import Panel
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Floats, Places
 from tcdf.preprocessing.pursuit import correlations
-
-# The share of a copy's variance that its original may leave. Rounding to float32 leaves about this much of
-# a series whose level is 500 times its spread.
-EXACT = 1e-9
-# Innovations that correlate by this much differ by a sixteenth of their spread. Which of two such series
-# has an edge is then chance, even on a fortnight of five-minute rows.
-NEAR = 0.99
-# Exact relations show in any rows, so the search for them reads at most this many.
-SEARCHED_ROWS = 2000
-# Fewer rows in common cannot show that two series are the same.
-FEWEST_ROWS = 20
 
 
 class Copy(NamedTuple):
@@ -51,9 +41,9 @@ def copies(panel: Panel, preferred: Sequence[str] = ()) -> list[Copy]:
         both = both[:, ~np.isnan(both).any(0)]
         both = np.diff(both / (np.abs(both).max(1, keepdims=True, initial=0) + 1e-300))
         if (
-            both.shape[1] >= FEWEST_ROWS
+            both.shape[1] >= limits.FEWEST_EXACT_ROWS
             and both.std(1).all()
-            and (r := np.corrcoef(both)[0, 1]) ** 2 > 1 - EXACT
+            and (r := np.corrcoef(both)[0, 1]) ** 2 > 1 - limits.EXACT_COPY
         ):
             found.append(Copy(panel.names[copy], panel.names[original], float(np.sign(r))))
             matrix[copy] = matrix[:, copy] = 0
@@ -65,7 +55,7 @@ def near_copies(
 ) -> list[Copy]:
     """From the correlations of the innovations, in which each one found is cleared. The `kept` are none."""
     found = []
-    for copy, original in _alike(matrix, names, preferred, NEAR):
+    for copy, original in _alike(matrix, names, preferred, limits.NEAR_COPY):
         if names[copy] not in kept:
             found.append(Copy(names[copy], names[original], float(matrix[copy, original])))
             matrix[copy] = matrix[:, copy] = 0
@@ -78,7 +68,7 @@ def changes(values: Array, age: Places) -> Floats:
     A gap is 0. Rows in which much moves count for less, which keeps every exact relation exact.
     """
     rows = np.flatnonzero(age > 0)
-    rows = rows[:: -(-len(rows) // SEARCHED_ROWS) or 1]
+    rows = rows[:: -(-len(rows) // limits.SEARCHED_ROWS) or 1]
     moves = np.nan_to_num(values[:, rows] - values[:, rows - 1])
     moves = (moves / (np.abs(moves).mean(1, keepdims=True) + 1e-300)).astype(np.float32)
     return moves / np.sqrt(1 + np.mean(moves**2, 0))

@@ -7,16 +7,8 @@ never positive has a negative floor, and the mirror image of that scale.
 
 import numpy as np
 
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array
-from tcdf.preprocessing.gaps import INNOVATION_ORDER
-
-# The floor is this quantile of the positive values, so that a few tiny ones do not become outliers.
-FLOOR_QUANTILE = 0.02
-# Noise grows with the level to the power 0 where it adds, and 1 where it multiplies. Counts lie halfway, and
-# the estimate is a fifth too low, since the smallest innovations are floored.
-POWER, CLEAR = 0.4, 2.0
-# A series whose peaks are this many times its median multiplies too. Exponential noise reaches 7.6 times.
-BURSTS = 10.0
 
 
 def scaled(values: Array, floors: Array) -> Array:
@@ -52,7 +44,7 @@ def floor_of(series: Array) -> float:
     if bool(len(positive)) == bool(len(negative)):
         return np.nan
     sign, sizes = (1, positive) if len(positive) else (-1, -negative)
-    place = int(FLOOR_QUANTILE * len(sizes))
+    place = int(limits.FLOOR_QUANTILE * len(sizes))
     return sign * float(np.partition(sizes, place)[place])
 
 
@@ -65,29 +57,33 @@ def choose_floors(values: Array) -> Array:
             for series, floor in zip(values, floors, strict=True)
         ]
     )
-    mostly = (growth > CLEAR).sum() > (growth < -CLEAR).sum()
-    return np.where(growth > (-CLEAR if mostly else CLEAR), floors, np.nan)
+    mostly = (growth > limits.CLEAR_GROWTH).sum() > (growth < -limits.CLEAR_GROWTH).sum()
+    return np.where(growth > (-limits.CLEAR_GROWTH if mostly else limits.CLEAR_GROWTH), floors, np.nan)
 
 
 def _growth(series: Array) -> float:
-    """By how many standard errors the innovations grow faster with the expected level than to the POWER.
+    """By how many standard errors the innovations grow with the expected level beyond GROWTH_POWER.
 
     Skew alone does not count: skewed noises may well add up, and logarithms would bend their sums.
     """
     known = series[~np.isnan(series)]
-    if len(known) < 5 * INNOVATION_ORDER:
+    if len(known) < 5 * limits.INNOVATION_ORDER:
         return -np.inf
     place = len(known) - 1 - len(known) // 200
     known = np.minimum(known, np.partition(known, place)[place])
-    if known.max() > BURSTS * max(np.median(known), 1):
+    if known.max() > limits.PEAKS_OVER_MEDIAN * max(np.median(known), 1):
         return np.inf
-    past = np.lib.stride_tricks.sliding_window_view(known - known.mean(), INNOVATION_ORDER + 1).T.copy()
+    past = np.lib.stride_tricks.sliding_window_view(
+        known - known.mean(), limits.INNOVATION_ORDER + 1
+    ).T.copy()
     gram = past @ past.T
-    expected = np.linalg.solve(gram[:-1, :-1] + 1e-9 * np.eye(INNOVATION_ORDER), gram[-1, :-1]) @ past[:-1]
+    expected = (
+        np.linalg.solve(gram[:-1, :-1] + 1e-9 * np.eye(limits.INNOVATION_ORDER), gram[-1, :-1]) @ past[:-1]
+    )
     # A forecast that is linear in the past may fall below any value that the series takes.
     sizes, levels = np.abs(past[-1] - expected), np.log(np.maximum(known.mean() + expected, 1))
     if not sizes.any() or not levels.std():
         return -np.inf
     sizes, levels = np.log(sizes + sizes.mean() / 10), levels - levels.mean()
     power, error = sizes @ levels / (levels @ levels), sizes.std() / np.linalg.norm(levels)
-    return float((power - POWER) / error)
+    return float((power - limits.GROWTH_POWER) / error)

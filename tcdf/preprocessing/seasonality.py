@@ -6,16 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, Floats, autocorrelation
-from tcdf.preprocessing.calendar import FEWEST_ROWS, Calendar
+from tcdf.preprocessing.calendar import Calendar
 from tcdf.preprocessing.gaps import interpolated
 from tcdf.preprocessing.profiles import Slots, fit_profile, robust_slots
 from tcdf.preprocessing.spectra import noise_near, present
-
-# A burst is clipped at this many mean deviations, four spreads of a normal, or it would echo on other days.
-BURST = 5.0
-# Nearer to 1, a random walk's constant could not be told.
-MOST_MEMORY = 0.995
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +62,7 @@ def clock_of(times: pd.Index, zone: str | None) -> Array:
 def find_seasonality(names: tuple[str, ...], values: Array, clock: Array, step: float | None) -> Seasonality:
     """Fit the calendar's periods, and any others that the spectrum of what they leave shows."""
     calendar, normal = Calendar.of(clock, step), _normalised(values)
-    if len(clock) < FEWEST_ROWS:
+    if len(clock) < limits.FEWEST_CYCLE_ROWS:
         return _fit(names, normal, clock, calendar)[0]
     smooth = interpolated(normal.series)
     calendar = calendar.with_likeliest_weekend(smooth, clock, dated=bool(step))
@@ -132,7 +128,7 @@ def _fit(
         coefficients, spent[-1] = _generalised_fit(left, memory, design, calendar)
         level = coefficients.astype(np.float32) @ design.astype(np.float32)
         left -= level
-        memory = autocorrelation(left).clip(0, MOST_MEMORY) * (rows >= FEWEST_ROWS)
+        memory = autocorrelation(left).clip(0, limits.MOST_MEMORY) * (rows >= limits.FEWEST_CYCLE_ROWS)
     coefficients *= normal.scale
     # B-splines add up to 1.
     coefficients[:, : calendar.trend if calendar.trend >= 4 else 1] += normal.centre
@@ -158,8 +154,8 @@ def _cleaned(series: Floats, smooth: Array, slots: list[Slots]) -> tuple[Floats,
     if slots:
         # Noise that is large at the same time every day is no burst.
         usual = np.maximum(usual, slots[0].medians(sizes)).take(slots[0].of_rows, 1)
-    left = interpolated(left.clip(-BURST * usual, BURST * usual))
-    memory = autocorrelation(left).clip(0, MOST_MEMORY) * (series.shape[1] >= FEWEST_ROWS)
+    left = interpolated(left.clip(-limits.BURST * usual, limits.BURST * usual))
+    memory = autocorrelation(left).clip(0, limits.MOST_MEMORY) * (series.shape[1] >= limits.FEWEST_CYCLE_ROWS)
     return rough + left, trend, memory
 
 

@@ -6,14 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import fft
 
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, Floats, autocorrelation
 
-# Power over the noise around it is exponential with mean 1 where there is no wave. So chance passes
-# PEAK in no bin of any window, and CLEAR in one harmonic of 8,000.
-PEAK, CLEAR = 24.0, 9.0
-MOST_PEAKS = 16
-# The noise is read from bands of this many bins, which gives it to about a sixth.
-_BAND = 40
 _PADDING = 4
 
 
@@ -26,7 +21,7 @@ def _power(series: Floats, bins: int) -> Floats:
 
 def _smoothed(power: Floats, at: Array, average: Callable[..., Floats]) -> Floats:
     """The mean or median of bands of bins, interpolated at the bins `at`."""
-    count = max(1, power.shape[1] // _BAND)
+    count = max(1, power.shape[1] // limits.NOISE_BAND)
     band = power.shape[1] // count
     levels = average(power[:, : count * band].reshape(len(power), count, band), axis=2)
     place = np.clip((at + 0.5) / band - 0.5, 0, count - 1)
@@ -44,7 +39,7 @@ def present(ratios: Array) -> Flags:
     """Which of (series, waves) waves, in the order of frequency, are there, from their power over noise."""
     # A sharp shape has runs of harmonics that are each too faint to tell.
     sums, counts = (_around(part) for part in (np.minimum(ratios, 5), np.ones((1, ratios.shape[1]))))
-    return shared((ratios > CLEAR) | (sums > counts + 3.5 * np.sqrt(counts)))
+    return shared((ratios > limits.CLEAR_HARMONIC) | (sums > counts + 3.5 * np.sqrt(counts)))
 
 
 def shared(found: Flags) -> Flags:
@@ -66,7 +61,9 @@ def peaks(series: Floats) -> Array:
     # Fewer than three turns are a trend.
     inner = np.arange(3 * _PADDING, len(standing) - _PADDING)
     near = np.lib.stride_tricks.sliding_window_view(np.pad(standing, 3 * _PADDING), 6 * _PADDING + 1).max(1)
-    tops = inner[(standing[inner] > PEAK + 2 * math.log(len(series))) & (standing[inner] >= near[inner])]
-    tops = tops[np.argsort(-standing[tops])[:MOST_PEAKS]]
+    tops = inner[
+        (standing[inner] > limits.CLEAR_PEAK + 2 * math.log(len(series))) & (standing[inner] >= near[inner])
+    ]
+    tops = tops[np.argsort(-standing[tops])[: limits.MOST_PEAKS]]
     left, middle, right = (np.log(standing[tops + side] + 1e-30, dtype=float) for side in (-1, 0, 1))
     return (tops + 0.5 * (left - right) / (left - 2 * middle + right - 1e-30)) / bins

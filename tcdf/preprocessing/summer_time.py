@@ -5,15 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array
 from tcdf.preprocessing.calendar import DAY, HOUR, Calendar
 from tcdf.preprocessing.seasonality import Seasonality, clock_of, find_seasonality, fit_seasonality
 
 # One zone for each of the usual sets of dates on which clocks change.
 ZONES = ("UTC", "Europe/Berlin", "America/Chicago", "Australia/Sydney")
-# Another clock must take this share off the variance that is left, on average, in a sample of the series.
-# Series with no cycle gain a tenth of it by chance.
-GAIN, SAMPLE = 0.01, 24
 # A clock is judged on this much time to either side of its change.
 AROUND = 14 * DAY
 
@@ -30,12 +28,12 @@ def on_own_clocks(
     if step is None or step > HOUR:
         return [fitted(own)]
     gains = {zone: _gain(values, clock_of(times, own), clock_of(times, zone), step) for zone in ZONES}
-    if max(gains.values()) < GAIN:
+    if max(gains.values()) < limits.CLOCK_GAIN:
         return [fitted(own)]
     stamped, other = fitted(own), fitted(max(gains, key=gains.__getitem__))
     misfits = [_misfit(values - each.level(times), step) for each in (stamped, other)]
     # Related series are best treated alike, so only one that is clearly better off keeps the stamps' clock.
-    keeping = misfits[0] < misfits[1] - 5 * GAIN
+    keeping = misfits[0] < misfits[1] - 5 * limits.CLOCK_GAIN
     return [each for each in (stamped.select(keeping), other.select(~keeping)) if each.names]
 
 
@@ -45,7 +43,7 @@ def _gain(values: Array, own: Array, other: Array, step: float) -> float:
     if not len(changed):
         return 0.0
     rows = np.abs(own - own[changed[0]]) <= max(AROUND, 2200 * step)
-    sample, misfits = values[:: -(-len(values) // SAMPLE), rows], []
+    sample, misfits = values[:: -(-len(values) // limits.CLOCK_SAMPLE), rows], []
     for clock in (own[rows], (other - ahead[0])[rows]):
         level = fit_seasonality((), sample, clock, Calendar.of(clock, step)).level(pd.Index(clock))
         misfits.append(_misfit(sample - level, step))

@@ -14,18 +14,15 @@ from scipy.ndimage import maximum_filter1d
 
 from tcdf.panel import Panel
 from tcdf.preprocessing import stored
+from tcdf.preprocessing import thresholds as limits
 from tcdf.preprocessing.arrays import Array, Flags, Floats, Places
-from tcdf.preprocessing.breaks import LIVELY, find_breaks
+from tcdf.preprocessing.breaks import find_breaks
 from tcdf.preprocessing.counters import as_rates, is_cumulative
 from tcdf.preprocessing.gaps import bridged, winsor_limit, winsorised
 from tcdf.preprocessing.levels import Mapper, fit_levels, level_of, refit_levels
 from tcdf.preprocessing.scale import choose_floors, scaled, unscaled
 from tcdf.preprocessing.seasonality import Seasonality, clock_of
 
-# A series whose cycles leave less than this share of its spread is all cycle: the rest is the fit's error.
-ALL_CYCLE = 0.003
-# A series that moves in a tenth of its steps is still for this many once in a hundred times, by chance.
-REST_ROWS = 43
 _BY_SERIES = ("driver", "cumulative", "floor", "centre", "spread", "limit", "memory")
 
 
@@ -146,14 +143,14 @@ class Prepared:
     def informative(self) -> Flags:
         """Where a series is seen and not at rest, as one is that moves only within opening hours."""
         moves = np.diff(self.panel.values, prepend=np.nan) != 0
-        lively = (moves & self.seen).sum(1, keepdims=True) > LIVELY * self.seen.sum(1, keepdims=True)
-        return self.seen & (maximum_filter1d(moves, REST_ROWS) | ~lively)
+        lively = (moves & self.seen).sum(1, keepdims=True) > limits.LIVELY * self.seen.sum(1, keepdims=True)
+        return self.seen & (maximum_filter1d(moves, limits.REST_ROWS) | ~lively)
 
     @cached_property
     def filled(self) -> Floats:
         """The anomalies with outliers levelled off and gaps bridged from the past."""
-        limits = self.transform.limit[:, None].astype(np.float32)
-        return bridged(winsorised(self.anomalies, limits), self.transform.memory, self.panel.age)
+        bounds = self.transform.limit[:, None].astype(np.float32)
+        return bridged(winsorised(self.anomalies, bounds), self.transform.memory, self.panel.age)
 
     def in_units(self, anomalies: Any, places: Any = slice(None)) -> Array:
         """(places, rows) anomalies as values in those series' units."""
@@ -215,7 +212,7 @@ def _moments(series: Array, level: Array) -> tuple[float, float, float, float]:
     if not size:
         return 0.0, float(np.abs(known[:1]).sum()) or 1.0, 0.0, 0.0
     left /= size
-    if left.std() < ALL_CYCLE * (level[seen] / size).std() or _repeats(series):
+    if left.std() < limits.ALL_CYCLE * (level[seen] / size).std() or _repeats(series):
         return 0.0, size * float((known / size).std()), 0.0, 0.0
     limit = winsor_limit(left)
     left = winsorised(left, limit)

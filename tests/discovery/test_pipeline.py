@@ -112,7 +112,7 @@ def test_discovery_on_a_cpu_imports_no_heavy_library():
 def test_pools_on_a_wide_panel_give_the_graph_of_the_full_screen(monkeypatch):
     frame = System.random(40, 2, shapes=["linear", "u"]).simulate(2500, 2)
     whole = tcdf.discover(frame, max_lag=6, required="s00 -> s01").edges
-    monkeypatch.setattr("tcdf.mechanism.screening.WIDE", 20)
-    monkeypatch.setattr("tcdf.mechanism.screening.POOL", 12)
+    monkeypatch.setattr("tcdf.mechanism.thresholds.WIDE", 20)
+    monkeypatch.setattr("tcdf.mechanism.thresholds.POOL", 12)
     pooled = tcdf.discover(frame, max_lag=6, required="s00 -> s01").edges
     assert len(whole.merge(pooled, on=["cause", "effect", "lag"])) >= max(len(whole), len(pooled)) - 2

@@ -9,8 +9,9 @@ from scipy.stats import false_discovery_control
 from tcdf.discovery.default.false_discoveries import _bar
 from tcdf.discovery.default.permutation import rotate
 from tcdf.mechanism.least_squares import partialled
-from tcdf.mechanism.stepwise import TERM, Penalties, select
+from tcdf.mechanism.stepwise import Penalties, select
 from tcdf.mechanism.terms import Kind, Term
+from tcdf.mechanism.thresholds import TERM_PENALTY
 
 
 @pytest.mark.parametrize("nuisance", ["none", "memory", "shared unrest", "a common input"])
@@ -57,7 +58,7 @@ def test_no_one_term_would_improve_what_stepwise_chose(seed):
 
     def score(some):
         left = partialled(columns[-1], columns[[terms.index(term) for term in some]])
-        return 300 * np.log(left @ left) + TERM * len(some) + 3 * len({term.source for term in some})
+        return 300 * np.log(left @ left) + TERM_PENALTY * len(some) + 3 * len({term.source for term in some})
 
     chosen, _ = select(terms, columns @ columns.T, penalties, [(term,) for term in terms], ())
     assert all(score(chosen) <= score(set(chosen) ^ {term}) + 1e-4 for term in terms)

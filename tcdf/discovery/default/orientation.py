@@ -13,8 +13,8 @@ from scipy.special import chdtrc, ndtr
 from tcdf.discovery.default import thresholds as limits
 from tcdf.discovery.plan import Plan
 from tcdf.mechanism.least_squares import LeastSquares, regress_within
-from tcdf.mechanism.signals import VOLATILITY_ROWS
 from tcdf.mechanism.terms import KNOTS, Kind, Term
+from tcdf.mechanism.thresholds import FEWEST_SHARED_ROWS, VOLATILITY_ROWS
 from tcdf.preprocessing.arrays import Array, unit
 from tcdf.preprocessing.scale import units_per_step
 
@@ -67,7 +67,7 @@ def asymmetry(
     signals, pair = plan.inputs.signals, (first, second)
     scale = np.sqrt(signals.scale_of(first) * signals.scale_of(second))
     rows = np.flatnonzero(scale)
-    if len(rows) < 2 * limits.FEWEST_SHARED_ROWS:
+    if len(rows) < 2 * FEWEST_SHARED_ROWS:
         return Asymmetry()
     recent = [Term(Kind.LINE, series, lag) for series in pair for lag in range(4)]
     given = {

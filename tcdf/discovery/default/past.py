@@ -16,6 +16,7 @@ from tcdf.discovery.plan import Plan
 from tcdf.mechanism import screening
 from tcdf.mechanism.screening import Regression
 from tcdf.mechanism.terms import Kind, Term
+from tcdf.mechanism.thresholds import FEWEST_SHARED_ROWS, TERM_PENALTY
 from tcdf.parquet import read_frame
 from tcdf.preprocessing.arrays import Floats
 
@@ -77,7 +78,7 @@ def unscreened(plan: Plan, target: int) -> Regression:
     signals, knowledge, name = plan.inputs.signals, plan.knowledge, plan.names[target]
     scale = signals.scale_of(target)
     allowed = knowledge.allowed_of(name, plan.names) & plan.inputs.distinct & plan.inputs.distinct[target]
-    allowed &= signals.shared_rows(target) >= limits.FEWEST_SHARED_ROWS
+    allowed &= signals.shared_rows(target) >= FEWEST_SHARED_ROWS
     allowed[target] = True
     named = np.flatnonzero(plan.among(knowledge.drivers | knowledge.required_of(name)) & allowed)
     rows, settings = int(np.count_nonzero(scale)), plan.settings
@@ -98,10 +99,10 @@ def _evidence(plan: Plan, regression: Regression) -> Evidence:
     target, allowed, penalties = regression.target, regression.allowed, regression.penalties
     evidence = blank(len(plan.names), "untested", ("measured", "needed", "score", *ranking.PARTS))
     shared = plan.inputs.signals.shared_rows(target)
-    record(evidence, slice(None), "untested", measured=shared, needed=limits.FEWEST_SHARED_ROWS)
+    record(evidence, slice(None), "untested", measured=shared, needed=FEWEST_SHARED_ROWS)
     record(evidence, ~(plan.inputs.distinct & plan.inputs.distinct[target]), "near copy")
     record(evidence, ~plan.knowledge.allowed_of(plan.names[target], plan.names), "forbidden")
-    needed = math.sqrt((penalties.cause + screening.TERM) * regression.rows.sum() / penalties.rows)
+    needed = math.sqrt((penalties.cause + TERM_PENALTY) * regression.rows.sum() / penalties.rows)
     parts = ranking.faint_evidence(regression, plan.inputs.pasts, plan.max_lag)
     measures = {name: part[allowed] for name, part in (parts | {"measured": regression.lagged}).items()}
     record(evidence, allowed, "screen", needed=needed, **measures)

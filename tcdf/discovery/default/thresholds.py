@@ -1,14 +1,12 @@
 """The default method's thresholds, each with its derivation or the measurement that set it.
 
 Information is minus the logarithm of the share of variance that is left: about a squared correlation.
-The measurements are those of `benchmarks.real` and `benchmarks.accuracy`.
+The measurements are those of `benchmarks.real` and `benchmarks.accuracy`. The stages that it shares
+have theirs in `thresholds.py` of `preprocessing`, `mechanism` and `discovery`.
 """
-
-from tcdf.mechanism import signals
 
 # The past
 
-FEWEST_SHARED_ROWS = signals.FEWEST_SHARED_ROWS
 # The screen holds a shifted copy of each residual for each lag: at most this many values, or 64 MiB.
 SCREEN_VALUES = 2**24
 
@@ -73,11 +71,13 @@ ECHO = 0.05
 
 # Validation
 
+# Coefficients from four fifths of the rows have 12% more error than from all.
 FOLDS = 5
 # Rows this near each other may owe their evidence to one event. A fortnight has STRETCHES days.
 LONGEST_EPISODE, STRETCHES = 24, 14
 # A cause's output is clipped at this many spreads, so that one glitch can neither make an edge nor hide one.
 GLITCH = 4.0
+# `stability` is the share of this many stretches that show the link. It decides nothing.
 STABILITY_BLOCKS = 5
 # A cause under STRONG that alone has less than LEAST_ALONE of its effect beside the others only corrects
 # them. Beside hidden factors that holds for any cause.

@@ -16,8 +16,9 @@ from tcdf.mechanism import moves, screening
 from tcdf.mechanism.effects import strong_lag
 from tcdf.mechanism.least_squares import cross_fitted
 from tcdf.mechanism.screening import Regression
-from tcdf.mechanism.signals import Signals
+from tcdf.mechanism.signals import Signals, counted
 from tcdf.mechanism.terms import Kind, Term, complete, lagged
+from tcdf.mechanism.thresholds import FEWEST_SHARED_ROWS
 from tcdf.preprocessing.arrays import Array
 
 Verdict = dict[str, Any]
@@ -70,8 +71,9 @@ class _HeldOut:
         self.terms, self.max_lag = regression.terms, max_lag
         # An entity's first rows have no past. The screen makes one up, which a test would take for evidence.
         reach = min(max(term.lag for term in self.terms), max_lag)
-        whole = regression.rows & complete(self.terms, signals.seen, signals.age) & (signals.age >= reach)
-        rows = whole if whole.sum() >= 0.4 * regression.rows.sum() else regression.rows
+        rows = counted(
+            regression.rows, complete(self.terms, signals.seen, signals.age) & (signals.age >= reach)
+        )
         columns = signals.columns(
             [*self.terms, Term(Kind.LINE, regression.target, 0)], regression.scale * rows
         )
@@ -94,7 +96,7 @@ class _HeldOut:
 def validate(structure: Structure, regression: Regression) -> list[Verdict]:
     """How far each cause gets. False discoveries are controlled later, over all targets."""
     plan, target = structure.plan, regression.target
-    if regression.rows.sum() < 2 * limits.FEWEST_SHARED_ROWS:
+    if regression.rows.sum() < 2 * FEWEST_SHARED_ROWS:
         return []
     parents, weakest = structure.parents.get(target, {}), plan.settings.min_strength
     bench = _HeldOut(plan.inputs.signals, regression, plan.max_lag)
