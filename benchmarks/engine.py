@@ -12,7 +12,7 @@ import torch
 
 from benchmarks import plain
 from benchmarks.suites import cases
-from tcdf.discovery.fanning import Threads
+from tcdf.discovery.fanning import Cores
 from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.panel import Panel
@@ -29,7 +29,7 @@ def timed(work, *arguments, **options):
 
 def discover(panel, threads, **options):
     plan = prepare(panel, DiscoverySettings(method="paper", kernel_size=4, **options), {})
-    return find_graph(plan, fan=Threads(plan.settings.device, threads))
+    return find_graph(plan, fan=Cores(plan.settings.device, threads))
 
 
 def plain_seconds(panel, layers, targets, device="cpu"):

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.scoring import links, score
 from benchmarks.suites import cases
 from benchmarks.systems import acyclic
-from tcdf.discovery.fanning import Threads
+from tcdf.discovery.fanning import Cores
 from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.lake.reading import read_panel
@@ -28,7 +28,7 @@ REAL = ("danube", "call_graphs", "services", "shop")
 def ours(frame, lags):
     panel = read_panel(frame)
     plan = prepare(panel, DiscoverySettings(max_lag=lags, device="cpu"), quarantine(panel))
-    edges = find_graph(plan, fan=Threads(threads=1)).edges
+    edges = find_graph(plan, fan=Cores(count=1)).edges
     found = np.zeros((frame.shape[1],) * 2, bool)
     found[frame.columns.get_indexer(edges["cause"]), frame.columns.get_indexer(edges["effect"])] = True
     return found

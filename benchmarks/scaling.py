@@ -26,7 +26,7 @@ FANNED_OUT = ("train", "tune")
 
 def by_library(path: str) -> None:
     """The flow's stages as plain calls, on two threads where the flow has two workers."""
-    from tcdf.discovery.fanning import Threads
+    from tcdf.discovery.fanning import Cores
     from tcdf.discovery.pipeline import find_graph, prepare
     from tcdf.drift.comparison import Context, compare
     from tcdf.lake.window import read_window
@@ -40,7 +40,7 @@ def by_library(path: str) -> None:
     reading = read_window(config.source, AS_OF, config.window)
     validation = validate(reading, config.quality, None).require()
     plan = prepare(reading.panel, config.discovery, validation.quarantined)
-    graph = find_graph(plan, fan=Threads(threads=2))
+    graph = find_graph(plan, fan=Cores(count=2))
     job = nightly_job(reading.panel, requests(graph), graph.set_aside, graph.max_lag, config.tuning, config)
     with ThreadPoolExecutor(2) as pool:
         tuned = merge(job, list(pool.map(lambda half: tune_targets(job, job.targets[half::2]), (0, 1))))

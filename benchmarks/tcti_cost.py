@@ -9,7 +9,7 @@ import time
 from threadpoolctl import threadpool_limits
 
 from tcdf.discovery import pipeline
-from tcdf.discovery.fanning import Threads
+from tcdf.discovery.fanning import Cores
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.panel import Panel
 from tcdf.planted import System, as_metrics
@@ -22,7 +22,7 @@ DAY, SETTINGS = 288, DiscoverySettings(max_lag=6)
 
 def discover(panel):
     plan = pipeline.prepare(panel, SETTINGS, {})
-    return plan, pipeline.find_graph(plan, fan=Threads(threads=1))
+    return plan, pipeline.find_graph(plan, fan=Cores(count=1))
 
 
 def tune(plan, graph, earlier):

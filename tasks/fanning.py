@@ -16,6 +16,7 @@ from distributed import Client, Future, KilledWorker
 from prefect import Task, get_run_logger
 from prefect.settings import get_current_settings
 
+from tcdf.discovery.cores import split
 from tcdf.errors import TcdfError, TransientError
 from tcdf.store.checkpoints import finished_batches, save_batch
 from tcdf.tasks.cluster import lost_connection
@@ -75,10 +76,7 @@ def batches(items: Sequence[str], slots: int, gpu: bool) -> list[list[str]]:
     """Equal batches, a whole number of rounds of the workers' slots. Several rounds even out slow batches."""
     rounds = min(max(len(items) // (4 * slots), 1), _MOST_ROUNDS[gpu])
     rounds = max(rounds, math.ceil(len(items) / (slots * _LARGEST_BATCH[gpu])))
-    count = min(rounds * slots, len(items))
-    return [
-        list(items[len(items) * part // count : len(items) * (part + 1) // count]) for part in range(count)
-    ]
+    return split(items, rounds * slots)
 
 
 def _computed(

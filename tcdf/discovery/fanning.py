@@ -1,21 +1,16 @@
-"""How a stage's work is shared out by target: on threads here, and on Dask workers in the flow."""
+"""How a stage's work is shared out by target: on the cores here, and on Dask workers in the flow."""
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import repeat
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
+from tcdf.discovery.cores import WORTH_PROCESSES, on_processes, one_blas_thread, split, thread_pool
 from tcdf.network.devices import has_driver, resolve, usable_cores
 
 Progress = Callable[[int, int], None]
-_libraries = cache(ThreadpoolController)
 # On the CPU a larger batch is no faster, and progress shows only between batches.
 CPU_BATCH = 32
 # Seconds on all cores from which auto tries a card. Importing torch and starting CUDA take about five.
@@ -50,17 +45,14 @@ class Stage(Generic[Result]):
     """(job, device): how many targets fit in memory at once."""
     progress: tuple[float, float] = (0, 1)
     """The share of discovery that is done before it, and after."""
-    threaded: bool = False
-    """Whether much of its work stays on the CPU, so that every thread goes on, and they share the card."""
+    interpreted: bool = False
+    """Whether much of its work is Python's, and not a kernel's. Many targets then go to processes, and with
+    a card every thread goes on, and they share it."""
 
     def batches(self, job: Any, targets: Sequence[str], device: str, threads: int = 1) -> list[list[str]]:
         size = self.largest(job, device) if self.largest else len(targets)
-        size = max(1, min(size, CPU_BATCH) if device == "cpu" or self.threaded else size)
-        count = min(threads * math.ceil(len(targets) / (threads * size)), len(targets))
-        return [
-            list(targets[len(targets) * at // count : len(targets) * (at + 1) // count])
-            for at in range(count)
-        ]
+        size = max(1, min(size, CPU_BATCH) if device == "cpu" or self.interpreted else size)
+        return split(targets, threads * math.ceil(len(targets) / (threads * size)))
 
     def faster_device(self, job: Any, targets: Sequence[str], cores: int, feeding: int) -> str:
         """Time a few targets on one core, and on the card, which `feeding` threads will use."""
@@ -74,7 +66,7 @@ class Stage(Generic[Result]):
                 self.work(job, batch, device)
             return (time.perf_counter() - started) * len(targets) / len(some)
 
-        with _libraries().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             on_cores = seconds("cpu", targets[:count]) / cores
             if on_cores < WORTH_A_TRIAL or (card := resolve("auto")) == "cpu":
                 return "cpu"
@@ -92,31 +84,30 @@ def counting(progress: Progress | None, total: int) -> Callable[[float], None] |
     return None if progress is None else lambda share: progress(round(share * total), total)
 
 
-@contextmanager
-def thread_pool(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
-    """Threads take whole batches, so the linear algebra inside each keeps to one core."""
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads or usable_cores()) as pool:
-        yield pool
-
-
 @dataclass(frozen=True)
-class Threads:
+class Cores:
     """A `Fan` over this machine's cores."""
 
     device: str = "auto"
-    threads: int | None = None
+    count: int | None = None
     progress: Callable[[float], None] | None = None
     """Called with the share of discovery that is done."""
 
     def __call__(self, stage: Stage[Result], job: Any, targets: Sequence[str]) -> list[Result]:
-        cores, device = self.threads or usable_cores(), self.device if stage.on_card else "cpu"
-        feeding = cores if stage.threaded else 1
+        cores, device = self.count or usable_cores(), self.device if stage.on_card else "cpu"
+        feeding = cores if stage.interpreted else 1
         device = stage.faster_device(job, targets, cores, feeding) if device == "auto" else resolve(device)
         threads = cores if device == "cpu" else feeding
         batches, results, (before, after) = stage.batches(job, targets, device, threads), [], stage.progress
+        work = partial(_work, stage, job, device)
+        apart = stage.interpreted and device == "cpu" and cores > 1 and len(targets) >= WORTH_PROCESSES
         with thread_pool(threads) as pool:
-            for result in pool.map(stage.work, repeat(job), batches, repeat(device)):
+            for result in on_processes(work, batches, cores) if apart else pool.map(work, batches):
                 results.append(result)
                 if self.progress:
                     self.progress(before + (after - before) * len(results) / len(batches))
         return results
+
+
+def _work(stage: Stage[Result], job: Any, device: str, targets: Sequence[str]) -> Result:
+    return stage.work(job, targets, device)

@@ -6,8 +6,9 @@ from types import ModuleType
 from typing import Any, Unpack
 
 from tcdf.discovery.assembly import assemble
+from tcdf.discovery.cores import thread_pool
 from tcdf.discovery.default import method as default
-from tcdf.discovery.fanning import Fan, Progress, Threads, counting, thread_pool
+from tcdf.discovery.fanning import Cores, Fan, Progress, counting
 from tcdf.discovery.graph import Graph
 from tcdf.discovery.horizon import lag_in_steps
 from tcdf.discovery.knowledge import Knowledge, with_events
@@ -119,7 +120,7 @@ def prepare(
 
 def find_graph(plan: Plan, progress: Progress | None = None, fan: Fan | None = None) -> Graph:
     """On all of this machine's cores, unless `fan` shares the work out otherwise."""
-    fan = fan or Threads(plan.settings.device, progress=counting(progress, len(plan.targets)))
+    fan = fan or Cores(plan.settings.device, progress=counting(progress, len(plan.targets)))
     return assemble(plan, _METHODS[plan.settings.method].find(plan, fan))
 
 

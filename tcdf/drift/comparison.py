@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tcdf.discovery.cores import on_cores
 from tcdf.discovery.graph import Graph
 from tcdf.discovery.plan import Plan
 from tcdf.drift import collection, membership, tables
@@ -31,10 +32,6 @@ SweepFan = Callable[[Work, Sweep, Sequence[str]], Iterable[list[Verdict]]]
 """Calls `work(sweep, batch)` for batches that cover the targets, anywhere and in any order."""
 
 
-def _here(work: Work, sweep: Sweep, names: Sequence[str]) -> list[list[Verdict]]:
-    return [work(sweep, names)]
-
-
 @dataclass(frozen=True)
 class Context:
     """Everything that bears on a night, besides its data and the night before."""
@@ -48,7 +45,7 @@ class Context:
     """Edges whose change a later night has already told of, when a missed night is filled in."""
     zone: str = "UTC"
     """Of the settings' mutes, and of times in sentences."""
-    fan: SweepFan = _here
+    fan: SweepFan = on_cores
 
 
 def compare(panel: Panel, plan: Plan, graph: Graph, previous: Drift | None, context: Context) -> Drift:

@@ -1,7 +1,7 @@
 """The prepared series as the screen reads them, and the weight of each row in a target's fits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -35,7 +35,7 @@ class Signals:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in vars(self).items() if name != "_scales"}
 
     @property
     def values(self) -> Floats:

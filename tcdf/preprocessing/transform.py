@@ -158,8 +158,8 @@ class Prepared:
         return unscaled(self.level[places] + spread[:, None] * anomalies, floor)
 
     def __getstate__(self) -> dict[str, Any]:
-        # A worker derives the rest faster than it would receive it.
-        return {"transform": self.transform, "panel": self.panel, "level": self.level}
+        # Work on a few targets reads neither of these for all series.
+        return {name: value for name, value in vars(self).items() if name not in ("usual", "anomalies")}
 
 
 def preprocess(panel: Panel, drivers: Collection[str] = (), mapper: Mapper = map) -> Prepared:

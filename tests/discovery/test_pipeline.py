@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import tcdf
-from tcdf.discovery.fanning import Threads
+from tcdf.discovery.fanning import Cores
 from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
 from tcdf.errors import InputError
@@ -47,7 +47,7 @@ def test_the_graph_does_not_depend_on_batches_or_workers(metrics, options):
         results = [stage.work(pickle.loads(shipped), [target], "cpu") for target in reversed(targets)]
         return [stage.result.from_files(result.files()) for result in results]
 
-    apart, together = find_graph(plan, fan=one_by_one), find_graph(plan, fan=Threads(threads=3))
+    apart, together = find_graph(plan, fan=one_by_one), find_graph(plan, fan=Cores(count=3))
     pd.testing.assert_frame_equal(apart.edges, together.edges, check_exact=True)
     pd.testing.assert_frame_equal(apart.scores, together.scores, atol=2e-4)
 

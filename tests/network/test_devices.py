@@ -29,7 +29,7 @@ def test_a_card_that_torch_lists_and_cannot_use_is_passed_over_or_refused(listed
 
 
 @pytest.mark.parametrize(
-    ("card", "threaded", "targets", "expected"),
+    ("card", "interpreted", "targets", "expected"),
     [
         (0.05, False, 200, "cuda"),
         (0.6, False, 200, "cpu"),
@@ -38,7 +38,7 @@ def test_a_card_that_torch_lists_and_cannot_use_is_passed_over_or_refused(listed
     ],
 )
 def test_auto_takes_the_card_only_where_it_beats_all_cores(
-    listed_card, monkeypatch, card, threaded, targets, expected
+    listed_card, monkeypatch, card, interpreted, targets, expected
 ):
     monkeypatch.setattr(devices, "card_fault", lambda device: "")
     monkeypatch.setattr(fanning, "WORTH_A_TRIAL", 0.1)
@@ -47,8 +47,8 @@ def test_auto_takes_the_card_only_where_it_beats_all_cores(
         time.sleep(0.01 * len(names) * (card if device == "cuda" else 1))
         return device
 
-    stage = fanning.Stage("Sleep", work, str, on_card=True, threaded=threaded)
-    assert set(fanning.Threads("auto", 4)(stage, None, list(map(str, range(targets))))) == {expected}
+    stage = fanning.Stage("Sleep", work, str, on_card=True, interpreted=interpreted)
+    assert set(fanning.Cores("auto", 4)(stage, None, list(map(str, range(targets))))) == {expected}
 
 
 def test_a_matrix_is_sent_once_and_freed_with_its_array():

@@ -152,5 +152,7 @@ def _target(structure: Structure, target: int) -> tuple[list[Verdict], Mechanism
     return verdicts, fit_terms(plan.prepared, plan.names[target], terms, plan.factors)
 
 
-SCREEN = Stage("Screen", past.screen, past.Screened, True, past.batch_size, progress=(0, 0.5), threaded=True)
-VALIDATE = Stage("Validate", _validate, Validated, progress=(0.5, 1))
+SCREEN = Stage(
+    "Screen", past.screen, past.Screened, True, past.batch_size, progress=(0, 0.5), interpreted=True
+)
+VALIDATE = Stage("Validate", _validate, Validated, progress=(0.5, 1), interpreted=True)

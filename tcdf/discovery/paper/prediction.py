@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from tcdf.discovery.fanning import Progress, Stage, Threads, counting
+from tcdf.discovery.fanning import Cores, Progress, Stage, counting
 from tcdf.discovery.knowledge import with_events
 from tcdf.discovery.paper import method as paper
 from tcdf.discovery.pipeline import prepare
@@ -90,7 +90,7 @@ def predict(
         targets = [plan.prepared.place(name) for name in names]
         return paper.train_networks(plan, targets, device, in_tail == 0).predictions[:, in_tail == 1]
 
-    threads = Threads(settings.device, progress=counting(progress, len(plan.targets)))
+    threads = Cores(settings.device, progress=counting(progress, len(plan.targets)))
     found = threads(Stage("Train", work, np.ndarray, True, paper.batch_size), plan, plan.targets)
     places = [plan.prepared.place(name) for name in plan.targets]
     predicted = np.vstack(found) * spread[places] + centre[places]
