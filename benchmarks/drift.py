@@ -10,17 +10,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks import drift_nights
+from benchmarks.drift_nights import nights
 from benchmarks.drift_systems import MAX_LAG, plant, random_plan, simulate
 
 # The kind of alert that each planted change should raise, where that has another name.
 ALERTS = {"doubled": "strength", "cut": "strength"}
-
-
-def nights(frame, window, rediscover, skip=0):
-    return (
-        drift for drift, _ in drift_nights.nights(frame, window, MAX_LAG, rediscover=rediscover, skip=skip)
-    )
 
 
 def plans(options):
@@ -61,7 +55,7 @@ def quiet(options, systems):
     edges = ["cause", "effect", "lag"]
     for plan in systems:
         frame = simulate(plan, options.window + options.nights, options.step)
-        first, *later = nights(frame, options.window, options.rediscover)
+        first, *later = nights(frame, options.window, MAX_LAG)
         total += len(later)
         alerting += sum(bool(drift.alerts) for drift in later)
         flickers += sum(not drift.baseline[edges].equals(first.baseline[edges]) for drift in later)
@@ -94,7 +88,7 @@ def detected(plan, kind, options):
     days = options.window + options.lead + random.random(max(options.series // 25, 1))
     edges = plant(plan, kind, rows_in(days, options), options.weight, options.faint)
     frame = simulate(plan, options.window + options.lead + options.nights, options.step)
-    results = nights(frame, options.window, options.rediscover, skip=options.lead)
+    results = nights(frame, options.window, MAX_LAG, skip=options.lead)
     told = [(night, alert) for night, drift in enumerate(results) for alert in drift.alerts]
     strays = [alert for _, alert in told if not any(names(alert, edge) for edge in edges)]
     for number, (edge, day) in enumerate(zip(edges, days, strict=True)):
@@ -131,7 +125,6 @@ def arguments():
     )
     kinds = ["vanished", "appeared", "sign", "lag", "doubled", "cut", "level"]
     parser.add_argument("--kinds", nargs="+", default=kinds[:4], choices=kinds)
-    parser.add_argument("--rediscover", action="store_true", help="discover every night, as the flow does")
     parser.add_argument("--verbose", action="store_true")
     return parser.parse_args()
 

@@ -39,7 +39,7 @@ def cases(options):
         if not options.cases or path.parent.name in options.cases:
 
             def run(frame, **how):
-                return list(nights(frame, window, max_lag, rediscover=options.rediscover, **how))
+                return list(nights(frame, window, max_lag, **how))
 
             frame = tcdf.read(path)
             yield path, frame if frame.index.tz else frame.tz_localize("UTC"), run
@@ -48,7 +48,7 @@ def cases(options):
 def quiet(options):
     alerting = total = 0
     for path, frame, run in cases(options):
-        first, *later = (drift for drift, _ in run(frame))
+        first, *later = run(frame)
         for drift in later if options.verbose else ():
             print(
                 *(f"  {told(alert)}\n" for alert in drift.alerts),
@@ -70,10 +70,10 @@ def quiet(options):
 def changed(frame, quiet_nights, run, random, name, values):
     """The alerts of the two nights after `name` takes other values, from a random moment on."""
     number = random.integers(len(quiet_nights) - 2)
-    onset = pd.Timestamp(quiet_nights[number][0].as_of) + DAY * random.random()
+    onset = pd.Timestamp(quiet_nights[number].as_of) + DAY * random.random()
     frame = frame.assign(**{name: frame[name].where(frame.index < onset, values)})
     results = run(frame, after=quiet_nights[number], count=2)
-    return onset, [alert for drift, _ in results for alert in drift.alerts]
+    return onset, [alert for drift in results for alert in drift.alerts]
 
 
 def replayed(options):
@@ -142,7 +142,7 @@ def services(options):
     options.suite = "services"
     for path, frame, run in cases(options):
         changes = pd.read_csv(path.parent / "changes.csv", parse_dates=["time"]).query("real")
-        results = [drift for drift, _ in run(frame)]
+        results = run(frame)
         alerts, concerned = [alert for drift in results for alert in drift.alerts], set()
         for (event, onset), edges in changes.groupby(["event", "time"]):
             names = {*edges["cause"], *edges["effect"]}
@@ -184,7 +184,7 @@ def load(options):
     for seed in range(options.seed, options.seed + 6 * options.repeats):
         with patch.object(simulators, "_entry", doubling):
             frame, _ = simulators.queueing(seed, days=21)
-        results = [drift for drift, _ in nights(frame, 14, 3, rediscover=options.rediscover)]
+        results = list(nights(frame, 14, 3))
         before += [bool(drift.alerts) for drift in results[1:3]]
         after += [bool(drift.alerts) for drift in results[3:]]
         for drift in results if options.verbose else ():
@@ -202,7 +202,6 @@ def main():
     parser.add_argument("--cases", nargs="+", help="by default all of the suite")
     parser.add_argument("--repeats", type=int, default=1, help="of each change, at other moments")
     parser.add_argument("--seed", type=int, default=100, help="development used lower seeds")
-    parser.add_argument("--rediscover", action="store_true", help="discover every night, as the flow does")
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()
     with threadpool_limits(1):

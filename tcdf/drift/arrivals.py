@@ -1,8 +1,9 @@
 """Candidates for new causes: series that have lately come to explain what a mechanism leaves over."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,19 @@ from scipy import fft
 from tcdf.drift.baseline import Watch
 from tcdf.drift.examination import Examination
 from tcdf.drift.measurement import probe
-from tcdf.drift.thresholds import BLOCKS, FILTER_VARIANCE, OUTLYING, SCREEN_ROWS, THIRD
+from tcdf.drift.thresholds import (
+    BLOCKS,
+    FEW_SERIES,
+    FILTER_VARIANCE,
+    MOST_ARRIVALS,
+    OUTLYING,
+    SCREEN_ROWS,
+    THIRD,
+)
 from tcdf.drift.window import Window, high_passed
 from tcdf.mechanism.screening import lagged_scores, led
 from tcdf.mechanism.thresholds import SHORTLIST
 from tcdf.preprocessing.arrays import Flags, Floats, unit
-
-# Candidates that one span may propose for a target. They are then measured together.
-_MOST = 2
 
 
 def _tamed(values: NDArray[Any]) -> Floats:
@@ -32,6 +38,7 @@ class _Span(NamedTuple):
     """1 where the signals are the series' values, and 0 where they are their sizes, for curves that turn."""
     signals: Floats
     """(series, rows of the span)"""
+    squares: Floats
 
 
 class ArrivalScreen:
@@ -48,8 +55,8 @@ class ArrivalScreen:
         for length, sign in sorted({(short, 1), (long, 1), (short, 0)}, key=lambda each: (-each[1], each[0])):
             if not (rows := window.block >= window.blocks - length).all():
                 values = window.prepared.filled[:, rows][places]
-                signals = high_passed(values if sign else np.abs(values), np.ones(rows.sum(), bool))
-                spans.append(_Span(rows, sign, _tamed(signals)))
+                signals = _tamed(high_passed(values if sign else np.abs(values), np.ones(rows.sum(), bool)))
+                spans.append(_Span(rows, sign, signals, signals**2))
         return spans
 
     def candidates(
@@ -61,31 +68,74 @@ class ArrivalScreen:
         for span in self._spans:
             ahead = led(_tamed(residuals[:, span.rows]), self.max_lag, self.window.panel.take(span.rows).age)
             correlations = lagged_scores(ahead, span.signals) / span.rows.sum()
-            for examination, own, out, watches in zip(examinations, correlations, barred, found, strict=True):
-                own[:, [self._places[name] for name in out if name in self._places]] = 0
-                for watch in islice(self._new(examination, span, own), _MOST):
-                    watches.setdefault(watch.cause, watch)
+            for at, (examination, out) in enumerate(zip(examinations, barred, strict=True)):
+                allowed = np.ones(len(self.names), bool)
+                allowed[[self._places[name] for name in out if name in self._places]] = False
+                leads = self._leads(examination, span, correlations[at] * allowed)
+                if span.sign:
+                    leads += self._product(examination, span, ahead[at], allowed)
+                for watch in islice(self._new(examination, span, leads), MOST_ARRIVALS):
+                    found[at].setdefault(watch.cause, watch)
+                    if watch.partner and watch.partner not in out:
+                        mirrored = replace(watch, cause=watch.partner, partner=watch.cause)
+                        found[at].setdefault(watch.partner, mirrored)
         return [list(each.values()) for each in found]
 
-    def _new(self, examination: Examination, span: _Span, correlations: Floats) -> Iterator[Watch]:
-        """Of (lags, series) correlations, the largest that were not there before the span."""
-        thresholds, sizes = examination.thresholds, np.abs(correlations).max(0)
-        # The span may begin before the onset, so it shows less than the test will.
-        error = np.sqrt(FILTER_VARIANCE / span.rows.sum())
-        leads = np.flatnonzero(
-            sizes > max(thresholds.least_strength / 2, (thresholds.scores["arrival"] - 2) * error)
-        )
-        if not len(leads):
+    def _bar(self, examination: Examination, span: _Span) -> float:
+        """The span may begin before the onset, so it shows less than the test will."""
+        thresholds, error = examination.thresholds, np.sqrt(FILTER_VARIANCE / span.rows.sum())
+        return float(max(thresholds.least_strength / 2, (thresholds.scores["arrival"] - 2) * error))
+
+    def _leads(
+        self, examination: Examination, span: _Span, correlations: Floats
+    ) -> list[tuple[Watch, float]]:
+        """The series with the largest of the (lags, series) correlations, each at its best lag."""
+        sizes, lags = np.abs(correlations).max(0), np.abs(correlations).argmax(0)
+        leads = np.flatnonzero(sizes > self._bar(examination, span))
+        return [
+            (
+                Watch(self.names[place], "absent", int(lags[place]), span.sign),
+                correlations[lags[place], place],
+            )
+            for place in leads[np.argsort(-sizes[leads], kind="stable")[:SHORTLIST]]
+        ]
+
+    def _product(
+        self, examination: Examination, span: _Span, ahead: Floats, allowed: Flags
+    ) -> list[tuple[Watch, float]]:
+        """The best product of a series with one of the target's causes or, among few series, with any.
+
+        Within a step a product predicts each of its factors too, so only lagged ones are tried.
+        """
+        inputs = (each for each in examination.target.inputs if each.cause in self._places)
+        lines = [(self._places[each.cause], each.lag) for each in inputs if 0 < each.lag <= self.max_lag]
+        if len(self.names) <= FEW_SERIES:
+            lines += product(np.flatnonzero(allowed).tolist(), range(1, self.max_lag + 1))
+        if not lines:
+            return []
+        sources, lags = np.array(lines).T
+        gated = ahead[lags] * span.signals[sources]
+        # Each is over its own spread, since series that are volatile together have large products by chance.
+        spreads = np.sqrt(gated**2 @ span.squares.T * span.rows.sum()) + 1e-9
+        correlations = gated @ span.signals.T / spreads * allowed
+        correlations[np.arange(len(lines)), sources] = 0
+        line, place = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
+        watch = Watch(self.names[place], "absent", int(lags[line]), partner=self.names[sources[line]])
+        best = float(correlations[line, place])
+        return [(watch, best)] * (abs(best) > self._bar(examination, span))
+
+    def _new(
+        self, examination: Examination, span: _Span, leads: Sequence[tuple[Watch, float]]
+    ) -> Iterator[Watch]:
+        """Those that were not there before the span, the strongest first."""
+        if not leads:
             return
         earlier = np.flatnonzero(~span.rows)[-SCREEN_ROWS:]
         residual, usable = _tamed(examination.residual[earlier]), examination.columns.usable[earlier]
-        for place in leads[np.argsort(-sizes[leads], kind="stable")[:SHORTLIST]]:
-            watch = Watch(
-                self.names[place], "absent", int(np.abs(correlations[:, place]).argmax()), span.sign
-            )
+        for watch, correlation in sorted(leads, key=lambda each: -abs(each[1])):
             signal = high_passed(probe(self.window, watch)[earlier], usable)
             before = residual @ signal / np.sqrt(signal @ signal * len(signal) + 1e-30)
-            if before / correlations[watch.lag, place] < 0.5:
+            if before / correlation < 0.5:
                 yield watch
 
 

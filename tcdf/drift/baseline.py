@@ -69,8 +69,14 @@ class Watch:
     """How the effect's level follows the cause's from day to day."""
     shift: int = 0
     """By how many steps an accepted lag differs from the mechanism's."""
+    partner: str = ""
+    """The series that the cause is multiplied by, in a new link that acts only so."""
     change: Change | None = None
     history: Figures = field(default_factory=lambda: np.zeros(0, PERIOD))
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (self.cause, self.partner) if self.partner else (self.cause,)
 
     @property
     def is_directed(self) -> bool:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from tcdf.discovery.cores import on_cores
 from tcdf.discovery.graph import Graph
+from tcdf.discovery.pipeline import find_graph
 from tcdf.discovery.plan import Plan
 from tcdf.drift import collection, membership, tables
 from tcdf.drift.alerts import Incident
@@ -23,7 +25,7 @@ from tcdf.drift.settings import DriftSettings
 from tcdf.drift.stored import State
 from tcdf.drift.sweep import Sweep, Verdict, examine_targets
 from tcdf.drift.telling import announced, with_acceptances
-from tcdf.drift.thresholds import FEWEST_PERIODS, MEMORY, SHARES, Thresholds
+from tcdf.drift.thresholds import FEWEST_PERIODS, MEMORY, SCREEN_REACH, SHARES, Thresholds
 from tcdf.drift.window import Window, end_of, period_for, step_ticks
 from tcdf.panel import Panel
 
@@ -48,25 +50,24 @@ class Context:
     fan: SweepFan = on_cores
 
 
-def compare(panel: Panel, plan: Plan, graph: Graph, previous: Drift | None, context: Context) -> Drift:
-    """`plan` and `graph` are this window's. The graph seeds the baseline, and proposes curved arrivals."""
+def compare(panel: Panel, plan: Plan, graph: Graph | None, previous: Drift | None, context: Context) -> Drift:
+    """`plan` and `graph` are this window's. Most nights need no graph, so it is found only if one does."""
     return _Night(panel, plan, graph, previous, context).result()
 
 
 class _Night:
     def __init__(
-        self, panel: Panel, plan: Plan, graph: Graph, previous: Drift | None, context: Context
+        self, panel: Panel, plan: Plan, graph: Graph | None, previous: Drift | None, context: Context
     ) -> None:
-        assert graph.mechanisms is not None
-        self.panel, self.plan, self.graph, self.previous, self.context = panel, plan, graph, previous, context
-        self.tonight, end = graph.mechanisms, end_of(panel)
+        self.panel, self.plan, self.previous, self.context = panel, plan, previous, context
+        self._given, end = graph, end_of(panel)
         self.as_of = end if context.as_of is None else tick(context.as_of)
         self.decisions = context.decisions.muting(
             [mute.in_zone(context.zone) for mute in context.settings.mute]
         )
-        self.before = previous.state.baseline if previous and previous.step == graph.step else None
+        self.before = previous.state.baseline if previous and previous.step == plan.step else None
         self.fresh = Baseline(
-            self.as_of, graph.step, panel.times.nunique(), end, period_for(panel), graph.max_lag, end
+            self.as_of, plan.step, panel.times.nunique(), end, period_for(panel), plan.max_lag, end
         )
         self.config = context.setup.notices(previous.state.setup) if previous else []
         self.data: list[Notice] = []
@@ -81,6 +82,10 @@ class _Night:
             plan.prepared, self.baseline.anchor, self.baseline.period, self.decisions.periods()
         )
 
+    @cached_property
+    def graph(self) -> Graph:
+        return self._given or find_graph(self.plan)
+
     def result(self) -> Drift:
         reason = self._outgrown() if self.previous else None
         if self.previous and self.before:
@@ -94,7 +99,7 @@ class _Night:
             self.window = Window.of(
                 self.window.prepared, self.fresh.anchor, self.fresh.period, self.decisions.periods()
             )
-            self.baseline = membership.emptied(self.baseline, self.fresh, self.window, self.tonight.keys())
+            self.baseline = membership.emptied(self.baseline, self.fresh, self.window, set(self.plan.targets))
             self.config.append(
                 Notice("baseline", "baseline", f"The baseline was made anew, because {reason}.")
             )
@@ -114,7 +119,7 @@ class _Night:
             return "there is now much more history in the window"
         return None
 
-    def _swept(self, work: Work, names: Sequence[str]) -> dict[str, Verdict]:
+    def _swept(self, work: Work, names: Sequence[str], *, with_graph: bool) -> dict[str, Verdict]:
         if not names:
             return {}
         baseline = self.baseline
@@ -126,7 +131,8 @@ class _Night:
         thresholds = Thresholds.calibrated(
             self.context.settings, counts, baseline.extremes, dispersions(histories)
         )
-        sweep = Sweep(self.window, baseline, self.tonight, self.plan.knowledge, thresholds)
+        tonight = self.graph.mechanisms if with_graph else None
+        sweep = Sweep(self.window, baseline, tonight, self.plan.knowledge, thresholds)
         batches = self.context.fan(work, sweep, sorted(names))
         return dict(sorted((each.target.name, each) for batch in batches for each in batch))
 
@@ -137,7 +143,8 @@ class _Night:
         )
         baseline = self.baseline
         names = [name for name in self.window.live & baseline.targets.keys() if baseline.mechanism(name)]
-        outcomes = self._swept(examine_targets, names if self._is_long_enough else [])
+        missed = self.window.blocks - self.window.block_at(baseline.until) > SCREEN_REACH
+        outcomes = self._swept(examine_targets, names if self._is_long_enough else [], with_graph=missed)
         if self.config and any(each.revised for each in outcomes.values()):
             return "the new set-up sees the same past differently"
         extremes = {
@@ -161,15 +168,17 @@ class _Night:
         return len(self.window.periods) > FEWEST_PERIODS
 
     def _fit(self) -> None:
-        self.baseline = membership.joined(self.baseline, self.window, self.graph, self.plan.knowledge)
+        self.baseline = membership.joined(self.baseline, self.window, self.plan, lambda: self.graph)
         outcomes = self._swept(
-            fit_targets, membership.due(self.baseline, self.window) if self._is_long_enough else []
+            fit_targets,
+            membership.due(self.baseline, self.window) if self._is_long_enough else [],
+            with_graph=True,
         )
         self.outcomes |= outcomes
         baseline = self.baseline.with_targets({name: each.target for name, each in outcomes.items()})
         fitted = {name: each.mechanism for name, each in outcomes.items() if each.mechanism}
         self.baseline = replace(
-            membership.with_mechanisms(baseline, fitted, self.window, self.tonight),
+            membership.with_mechanisms(baseline, fitted, self.window, self.plan.factors),
             until=self.window.end,
             copies=tuple(each.series for each in self.plan.copies),
         )
@@ -183,7 +192,7 @@ class _Night:
             return dict.fromkeys(self.baseline.members, f"the window needs {steps} steps")
         missing = (name for name in self.baseline.members if name not in self.window.live)
         return {
-            name: self.graph.set_aside.get(name, "no recent data, or always the same value")
+            name: self.plan.set_aside.get(name, "no recent data, or always the same value")
             for name in missing
         }
 
@@ -210,7 +219,7 @@ class _Night:
                 if edge in self.recoveries and alert.raised is not None
             ),
             accepted=tuple(alert for edge, alert in were.items() if edge in self.settled),
-            data=(*(() if previous else left_out(self.graph.set_aside)), *data, *self.data),
+            data=(*(() if previous else left_out(self.plan.set_aside)), *data, *self.data),
             config=worth_telling(self.config),
             joined=tuple(sorted(baseline.members.keys() - members)),
             untested=untested,

@@ -42,7 +42,7 @@ class Examination:
     @cached_property
     def is_intact(self) -> bool:
         """Without one of its causes, the others' figures are not those that the history holds."""
-        return all(watch.cause in self.window.live for watch in self.target.inputs)
+        return all(self.window.live.issuperset(watch.reads) for watch in self.target.inputs)
 
     @cached_property
     def first(self) -> int:

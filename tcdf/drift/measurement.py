@@ -67,8 +67,8 @@ def moved(series: Array, steps: int, window: Window) -> Array:
 
 def probe(window: Window, watch: Watch) -> Array:
     """(rows,): the column of a link that no mechanism holds. Of a curve that turns, the cause's size."""
-    filled = window.prepared.filled[window.prepared.place(watch.cause)].astype(np.float64)
-    return lagged(filled if watch.sign else np.abs(filled), watch.lag, window.panel.age)
+    filled = window.prepared.filled[[window.prepared.place(name) for name in watch.reads]].prod(0, np.float64)
+    return lagged(filled if watch.sign or watch.partner else np.abs(filled), watch.lag, window.panel.age)
 
 
 class Measurement:

@@ -1,41 +1,45 @@
 """Series that join and leave the baseline, and mechanisms due a refit. None of it raises an alert."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from tcdf.discovery.graph import Graph
-from tcdf.discovery.knowledge import Knowledge
+from tcdf.discovery.plan import Plan
 from tcdf.drift.baseline import Baseline, Target, Watch
 from tcdf.drift.clock import ticks
 from tcdf.drift.coherence import companions
 from tcdf.drift.sweep import has_factors
 from tcdf.drift.window import Window
+from tcdf.mechanism.factors import Factors
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.stored import Mechanisms
 from tcdf.panel import Panel
 
 
-def joined(baseline: Baseline, window: Window, graph: Graph, knowledge: Knowledge) -> Baseline:
+def joined(baseline: Baseline, window: Window, plan: Plan, graph: Callable[[], Graph]) -> Baseline:
     """With the series that now have enough history, and tonight's edges to and from them."""
-    assert graph.mechanisms is not None
     early = np.asarray(
         window.prepared.seen[:, window.block <= window.blocks // 2].any(1) | (not baseline.members)
     )
     joining = {name for name in window.live - baseline.members.keys() if early[window.prepared.place(name)]}
     members = baseline.members | dict.fromkeys(sorted(joining), window.end)
     present = members.keys() & window.live
-    bare = (present & graph.mechanisms.keys()) - baseline.targets.keys()
+    bare = (present & set(plan.targets)) - baseline.targets.keys()
     if not joining and not bare:
         return baseline
     targets = {}
-    watches = _watches(graph, present)
+    watches = _watches(graph(), present)
     for name, other, correlation in companions(
         window, sorted((joining | bare) & watches.keys()), sorted(present)
     ):
         there = watches.get(other, {}).get(name)
-        if other not in watches[name] and not (there and there.lag == 0) and knowledge.allows(other, name):
+        if (
+            other not in watches[name]
+            and not (there and there.lag == 0)
+            and plan.knowledge.allows(other, name)
+        ):
             watches[name][other] = Watch(other, "related", 0, int(np.sign(correlation)), abs(correlation))
     for effect, found in watches.items():
         old = baseline.targets.get(effect) or Target(effect, {}, int(window.edges[0]))
@@ -134,13 +138,13 @@ def due(baseline: Baseline, window: Window) -> list[str]:
 
 
 def with_mechanisms(
-    baseline: Baseline, fitted: Mapping[str, Mechanism], window: Window, tonight: Mechanisms
+    baseline: Baseline, fitted: Mapping[str, Mechanism], window: Window, factors: Factors
 ) -> Baseline:
     """With tonight's fits, and of older ones only as much as is still in use."""
     fits = dict(baseline.mechanisms)
     if fitted:
         fits[window.end] = Mechanisms(
-            {**fits.get(window.end, {}), **fitted}, window.prepared.transform, tonight.factors
+            {**fits.get(window.end, {}), **fitted}, window.prepared.transform, factors
         )
     kept = {}
     for key, each in fits.items():

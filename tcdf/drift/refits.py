@@ -43,6 +43,7 @@ def _mechanism(sweep: Sweep, target: Target) -> Mechanism:
         for watch in target.inputs
         if watch.cause in sweep.window.live and not watch.change
     }
+    assert sweep.tonight is not None
     found, rescaled = sweep.tonight.get(target.name), {each.series for each in sweep.baseline.rescalings}
     if (
         found
@@ -61,4 +62,4 @@ def _mechanism(sweep: Sweep, target: Target) -> Mechanism:
 def _refitted(watch: Watch, mechanism: Mechanism) -> Watch:
     if watch.role == "level" or not (effect := mechanism.effects.get(watch.cause)):
         return watch
-    return replace(watch, slope=effect.slope, gain=np.nan, shift=0)
+    return replace(watch, slope=effect.slope, gain=np.nan, shift=0, partner="")

@@ -29,7 +29,7 @@ _STATE, _WATCHES, _HISTORY = "drift/state.json", "drift/watches.parquet", "drift
 _MECHANISMS = "drift/mechanisms/{}/"
 # Each tuple holds the stored names of a class's leading fields, in their order.
 _FACTS = ("made", "step", "steps", "anchor", "period", "max_lag", "until")
-_WATCH = ("cause", "role", "lag", "sign", "strength", "slope", "gain", "level_slope", "shift")
+_WATCH = ("cause", "role", "lag", "sign", "strength", "slope", "gain", "level_slope", "shift", "partner")
 _CHANGE = (
     "kind",
     "onset",
@@ -150,7 +150,7 @@ class State:
         ):
             effect = row["effect"]
             watch = replace(
-                Watch(*_values(row, _WATCH)),
+                Watch(*_values({"partner": ""} | row, _WATCH)),
                 change=None if row["retired"] else changes.get((row["cause"], effect)),
                 history=periods,
             )

@@ -16,7 +16,7 @@ from tcdf.drift.links import TESTS, Finding
 from tcdf.drift.measurement import Columns, probe
 from tcdf.drift.surroundings import Surroundings
 from tcdf.drift.tables import Observation, observe
-from tcdf.drift.thresholds import BLOCKS, PLAIN, Thresholds
+from tcdf.drift.thresholds import PLAIN, Thresholds
 from tcdf.drift.window import Levelled, Window
 from tcdf.mechanism.mechanism import Mechanism
 from tcdf.mechanism.stored import Mechanisms
@@ -47,8 +47,8 @@ class Sweep:
 
     window: Window
     baseline: Baseline
-    tonight: Mechanisms
-    """Those of tonight's graph."""
+    tonight: Mechanisms | None
+    """Those of tonight's graph, for a refit or after missed nights."""
     knowledge: Knowledge
     thresholds: Thresholds
     _whole: dict[int, Levelled] = field(default_factory=dict, init=False)
@@ -87,15 +87,10 @@ class Sweep:
         return self._probing(found, [watch for watch in target.inputs if watch.cause not in mechanism.causes])
 
     def _probing(self, examination: Examination, watches: Sequence[Watch]) -> Examination:
-        """With links that the mechanism does not hold. Tonight's graph may know a curved one's shape."""
+        """With links that the mechanism does not hold."""
         target, more = examination.target, {}
-        for watch in (watch for watch in watches if watch.cause in self.window.live):
-            target, tonight = target.with_watch(watch), self.tonight.get(target.name)
-            more[watch.cause] = probe(self.window, watch)
-            if not watch.sign and tonight and watch.cause in tonight.causes:
-                more[watch.cause] = np.nan_to_num(
-                    tonight.predict(self.window.prepared).contributions[watch.cause]
-                )
+        for watch in (watch for watch in watches if self.window.live.issuperset(watch.reads)):
+            target, more[watch.cause] = target.with_watch(watch), probe(self.window, watch)
         return replace(examination, target=target, columns=examination.columns.plus(more))
 
     def candidates(self, examinations: Sequence[Examination]) -> list[list[Watch]]:
@@ -116,16 +111,15 @@ class Sweep:
             for name in [each.target.name]
         ]
         found = self._screen.candidates(examinations, barred)
-        # The screen sees no products, and only the window's end. Tonight's graph proposes the others.
-        missed = self.window.block_at(self.baseline.until) < self.window.blocks // 2 + 2 * BLOCKS
+        if self.tonight is None:
+            return found
+        # The screen sees only the window's end. Tonight's graph proposes what arrived before that.
         for each, out, watches in zip(examinations, barred, found, strict=True):
             effects = self.tonight[each.target.name].effects if each.target.name in self.tonight else {}
             watches += [
                 Watch(cause, "absent", effect.lag, abs(effect.sign))
                 for cause, effect in effects.items()
-                if (effect.sign == 0 or missed)
-                and cause in self.baseline.members
-                and cause not in out | {new.cause for new in watches}
+                if cause in self.baseline.members and cause not in out | {new.cause for new in watches}
             ]
         return found
 

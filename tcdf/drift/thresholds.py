@@ -56,6 +56,12 @@ WINSOR = 4.0
 TAILS = 6
 # The screen for new causes reads at most these rows, where a strength of 0.2 has a score of 6.
 SCREEN_ROWS = 1000
+# In blocks, about as far as those rows go back at five minutes. After a longer absence the graph helps out.
+SCREEN_REACH = 3 * BLOCKS
+# Candidates that one span may propose for a target: both causes of a difference. They are measured together.
+MOST_ARRIVALS = 2
+# Among this many series every product of two is tried, which costs about as much as the rest of a night.
+FEW_SERIES = 32
 
 # Blocks are alike within this many spreads of a series, cycles included, which is a tenth of daily traffic.
 # A series has moved when it is twice as far from where it stood at that time of day.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, Literal, Unpack
 
-from tcdf.discovery.pipeline import find_graph, prepare
+from tcdf.discovery.pipeline import prepare
 from tcdf.discovery.settings import DiscoverOptions, DiscoverySettings
 from tcdf.drift.clock import Time, tick, ticks, time_of
 from tcdf.drift.comparison import Context, compare
@@ -139,4 +139,4 @@ def _night(
     context = Context(
         as_of, options, decisions, Provenance(options.model_dump(mode="json")), zone=zone or "UTC"
     )
-    return compare(panel, plan, find_graph(plan), previous, context)
+    return compare(panel, plan, None, previous, context)

@@ -8,6 +8,7 @@ import pytest
 
 from tcdf.drift.clock import tick
 from tcdf.drift.onsets import around_onset
+from tcdf.drift.result import Drift
 from tcdf.planted import Link
 from tests.drift.nights import (
     CHANGE,
@@ -113,6 +114,15 @@ def test_a_cut_product_names_both_causes_in_one_incident():
     results = replayed(dated(a=a, b=b, d=np.roll(a * b, 2) * ~AFTER + noise), [0, 3])
     assert sorted(told(results)) == [(3, "vanished", "a", "d"), (3, "vanished", "b", "d")]
     assert [(each.origin, len(each.series)) for each in results[3].incidents] == [("d", 3)]
+
+
+@pytest.mark.parametrize("known", [0, 0.6], ids=["of two new causes", "with a known cause"])
+def test_a_new_product_is_named_within_two_nights_and_survives_the_store(known):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, len(ROW)))
+    results = replayed(dated(a=a, b=b, d=np.roll(a * (known + 0.6 * b * AFTER), 2) + noise), [0, 3, 4])
+    assert sorted(told(results)) == [(3, "appeared", cause, "d") for cause in ("b" if known else "ab")]
+    assert len(results[4].open) == len(told(results))
+    assert Drift.from_files(results[4].files()).state.baseline.targets["d"].watches["b"].reads == ("b", "a")
 
 
 @pytest.mark.parametrize(
