@@ -84,7 +84,8 @@ def _latent(plan, rows):
         lambda: random.standard_t(6, size) / np.sqrt(1.5),
     ][plan.seed % 4]()
     driver = np.random.default_rng([plan.seed, 6])
-    noise += plan.hidden * np.outer(driver.standard_normal(len(noise)), driver.uniform(0.5, 1.5, size[1]))
+    loadings = driver.uniform(0.5, 1.5, size[1])
+    noise += plan.hidden * np.outer(driver.standard_normal(len(noise)), loadings)
     for series, row in plan.noisier.items():
         noise[_WARM_UP + row :, series] *= 2
     for series, (row, size) in plan.pushed.items():

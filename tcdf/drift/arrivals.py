@@ -23,6 +23,8 @@ from tcdf.drift.thresholds import (
     THIRD,
 )
 from tcdf.drift.window import Window, high_passed
+from tcdf.mechanism.least_squares import partialled
+from tcdf.mechanism.mechanism import HIDDEN
 from tcdf.mechanism.screening import lagged_scores, led
 from tcdf.mechanism.thresholds import SHORTLIST
 from tcdf.preprocessing.arrays import Flags, Floats, unit
@@ -60,26 +62,37 @@ class ArrivalScreen:
         return spans
 
     def candidates(
-        self, examinations: Sequence[Examination], barred: Sequence[Collection[str]]
+        self,
+        examinations: Sequence[Examination],
+        barred: Sequence[Collection[str]],
+        tied: Sequence[Collection[str]],
     ) -> list[list[Watch]]:
-        """For each target. Targets go together only to share matrix products."""
+        """For each target. Targets go together only to share matrix products.
+
+        A series that is `tied` to it within the step may only share a hidden driver, and is tried at lags.
+        """
         found: list[dict[str, Watch]] = [{} for _ in examinations]
         residuals = np.array([each.residual for each in examinations])
         for span in self._spans:
             ahead = led(_tamed(residuals[:, span.rows]), self.max_lag, self.window.panel.take(span.rows).age)
             correlations = lagged_scores(ahead, span.signals) / span.rows.sum()
             for at, (examination, out) in enumerate(zip(examinations, barred, strict=True)):
-                allowed = np.ones(len(self.names), bool)
-                allowed[[self._places[name] for name in out if name in self._places]] = False
-                leads = self._leads(examination, span, correlations[at] * allowed)
+                allowed, free = self._without(out), self._without({*out, *tied[at]})
+                correlations[at, 0] *= free
+                leads = self._leads(examination, span, correlations[at] * (allowed if span.sign else free))
                 if span.sign:
-                    leads += self._product(examination, span, ahead[at], allowed)
+                    leads += self._product(examination, span, ahead[at], free)
                 for watch in islice(self._new(examination, span, leads), MOST_ARRIVALS):
                     found[at].setdefault(watch.cause, watch)
-                    if watch.partner and watch.partner not in out:
+                    if watch.partner and watch.partner not in {*out, *tied[at]}:
                         mirrored = replace(watch, cause=watch.partner, partner=watch.cause)
                         found[at].setdefault(watch.partner, mirrored)
         return [list(each.values()) for each in found]
+
+    def _without(self, names: Collection[str]) -> Flags:
+        flags = np.ones(len(self.names), bool)
+        flags[[self._places[name] for name in names if name in self._places]] = False
+        return flags
 
     def _bar(self, examination: Examination, span: _Span) -> float:
         """The span may begin before the onset, so it shows less than the test will."""
@@ -142,8 +155,12 @@ class ArrivalScreen:
 def is_scheduled(examination: Examination, watch: Watch, onset: int, max_lag: int) -> bool:
     """Whether a new link is as strong at far lags, as between two series with new scheduled jobs."""
     columns, rows = examination.columns, examination.window.block >= onset
-    both = high_passed(np.array([columns.response, columns.contributions[watch.cause]]), columns.usable)
-    response, signal = fft.rfft(_tamed(both[:, rows]))
+    known = {HIDDEN, *examination.mechanism.causes} - {watch.cause}
+    others = [column for key, column in columns.contributions.items() if key in known]
+    series = high_passed(
+        np.array([columns.response, columns.contributions[watch.cause], *others]), columns.usable
+    )[:, rows]
+    response, signal = fft.rfft(_tamed(partialled(series[:2], series[2:])))
     products, near = fft.irfft(response * signal.conj(), rows.sum()), 2 * max_lag + 1
     far = np.sort(products[near:-near] / products[0])
     # Chance may give one. A job that runs at least every eight hours gives more.

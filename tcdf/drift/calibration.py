@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtr
+from scipy.special import chdtri, ndtri, stdtr
 
 from tcdf.drift.baseline import Figures
 from tcdf.drift.measurement import measured
-from tcdf.drift.thresholds import FEWEST_PERIODS, TAILS, WINSOR
+from tcdf.drift.thresholds import FEWEST_PERIODS, TAILS, TAME, WINSOR
 from tcdf.preprocessing.arrays import Array
 
 # The median absolute deviation of a normal, in standard deviations.
@@ -35,6 +35,8 @@ class Usual:
     """The variance between periods that sampling does not account for."""
     periods: int
     """How many the centre rests on."""
+    freedom: int
+    """Of the swing."""
 
     @classmethod
     def of(cls, values: Array, errors: Array, epochs: NDArray[np.int64], *, inward: bool = False) -> Self:
@@ -52,13 +54,17 @@ class Usual:
         # James and Stein's shrinkage, so that a steady link does not lose power to a chance excess.
         swing = sampling * max(excess - 4 / freedom / excess, 0) if excess > 0 else 0.0
         return cls(
-            float(medians[epochs[-1]] + deviations[last].mean()), sampling, float(swing), int(last.sum())
+            float(medians[epochs[-1]] + deviations[last].mean()),
+            sampling,
+            float(swing),
+            int(last.sum()),
+            freedom,
         )
 
     @property
     def is_tame(self) -> bool:
         """Whether it swings no more than chance may make a steady link seem to."""
-        return self.swing < 2 * self.sampling
+        return self.swing < self.sampling * max(chdtri(self.freedom, TAME) / self.freedom - 1, 2)
 
     def spread(self, error: float, periods: float) -> float:
         """Of the difference between the centre and a span of so many periods, with that standard error.

@@ -8,7 +8,7 @@ from tcdf.drift.alerts import Estimate
 from tcdf.drift.averages import mean
 from tcdf.drift.baseline import Change, Target, Watch
 from tcdf.drift.examination import Examination
-from tcdf.drift.lags import other_lag
+from tcdf.drift.lags import other_lag, trial_beside
 from tcdf.drift.links import TESTS, Finding
 from tcdf.drift.measurement import measured
 from tcdf.drift.thresholds import BLOCKS, PLAIN, THIRD
@@ -52,6 +52,9 @@ def opened(examination: Examination, target: Target, finding: Finding, max_lag: 
         now = float(mean(levels.series[0, finding.onset :]))
         before = Estimate(0, None, level=now - float(levels.step_at(finding.onset, levels.series[0])))
         kind, after, excess = "level", Estimate(0, None, level=now), float(finding.now - finding.usual)
+    elif finding.lag:
+        kind, excess = "appeared", 0.0
+        before, after = Estimate(round(finding.usual, 3), None), Estimate(round(finding.now, 3), finding.lag)
     else:
         test = examination.links[watch.cause]
         if not watch.change:
@@ -158,6 +161,8 @@ def followed(examination: Examination, target: Target) -> tuple[Target, dict[str
         )
         if not change or not change.measure or not test or not examination.is_intact:
             continue
+        if change.kind == "appeared" and change.after.lag not in (None, watch.lag):
+            test = trial_beside(examination, watch.cause, change.after.lag or 0)
         onset = min(window.block_at(change.onset), window.blocks - 1)
         if (back := test.recovery(change)) is not None:
             recoveries[watch.cause] = int(window.edges[back])

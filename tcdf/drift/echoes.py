@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 
 from tcdf.drift.baseline import Baseline, Change, Edge
+from tcdf.drift.sweep import has_factors
 from tcdf.drift.thresholds import NEIGHBOURHOOD, THIRD
 
 
@@ -26,14 +27,37 @@ def without_echoes(baseline: Baseline) -> Baseline:
         role = baseline.targets[edge[1]].watches[edge[0]].role
         return role == "related" or (changes[edge].kind, changes[edge].after.lag) == ("appeared", 0)
 
+    def has_hidden_factors(effect: str) -> bool:
+        mechanism = baseline.mechanism(effect)
+        return mechanism is not None and has_factors(mechanism)
+
+    def is_confounded(edge: Edge, change: Change, near: dict[Edge, Change]) -> bool:
+        """Whether a surer change of a lagged link has altered what stands in for a hidden driver here.
+
+        That may be a same-step input, or hidden factors, which take in the link's cause with its effect.
+        """
+        proxies = {watch.cause for watch in baseline.targets[edge[1]].inputs if not watch.lag}
+        proxies |= {edge[1]} if edge[0] in proxies else set()
+        in_factors = has_hidden_factors(edge[1]) and change.kind != "vanished"
+        return not change.excess and any(
+            effect in proxies or (in_factors and cause == edge[0])
+            for (cause, effect), other in near.items()
+            if other.score > change.score and (other.before.lag or other.after.lag)
+        )
+
     def is_echo(edge: Edge, change: Change) -> bool:
         near = {
             each: other for each, other in kept.items() if abs(other.onset - change.onset) <= baseline.period
         }
         if is_loose(edge):
-            # When a series changes, so does what it has in common with others.
+            # When a series changes, so does what it has in common with others, and what hidden factors leave.
             ends = edge if change.kind == "vanished" else edge[:1]
-            return edge[::-1] in near or any(each[1] in ends and not is_loose(each) for each in near)
+            anywhere = change.kind == "appeared" and has_hidden_factors(edge[1])
+            return edge[::-1] in near or any(
+                (anywhere or each[1] in ends) and not is_loose(each) for each in near
+            )
+        if is_confounded(edge, change, near):
+            return True
         # Past a series that has moved, slopes bend and levels follow less than exactly.
         upstream = nx.single_source_shortest_path_length(follows, edge[1], NEIGHBOURHOOD + 1).keys() - {
             edge[1]

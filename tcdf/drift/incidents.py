@@ -41,19 +41,25 @@ class Casework:
     def _time(self, count: int) -> Time:
         return time_of(count, self.baseline.step is not None)
 
-    def _is_near(self, edge: Edge, onset: int, series: Iterable[str], other: int) -> bool:
-        """A common onset, to within what the tests can date, and a common place."""
+    def _is_near(
+        self, edge: Edge, onset: int, series: Iterable[str], other: int, *, told: bool = False
+    ) -> bool:
+        """A common onset, to within what the tests can date, and a common place.
+
+        What joins an incident that was `told` on an earlier night is never sent, so it must be surer.
+        """
         if abs(onset - other) > self.baseline.period * LASTING // BLOCKS:
             return False
-        is_together = abs(onset - other) <= self.baseline.period // BLOCKS
+        watch = self.baseline.targets[edge[1]].watches[edge[0]]
+        assert watch.change
         # Slopes and levels give way around a change. A link that comes, goes or turns is a change itself.
-        gives_way = self.baseline.targets[edge[1]].watches[edge[0]].change.kind in ("level", "strength")  # type: ignore[union-attr]
+        gives_way = watch.change.kind in ("level", "strength")
+        is_together = abs(onset - other) <= self.baseline.period // BLOCKS
+        if told and not gives_way and (watch.lag or watch.change.after.lag):
+            return edge[1] in series
         reach = NEIGHBOURHOOD * (is_together + gives_way)
-        return (
-            not nx.multi_source_dijkstra_path_length(self._related, set(edge), reach)
-            .keys()
-            .isdisjoint(series)
-        )
+        near = nx.multi_source_dijkstra_path_length(self._related, set(edge), reach)
+        return not near.keys().isdisjoint(series)
 
     def gathered(self, known: Sequence[Incident]) -> tuple[dict[Edge, str], dict[str, Incident]]:
         """The incident of each change that had none, and every incident by its id."""
@@ -66,7 +72,12 @@ class Casework:
         for edge in fresh:
             onset = changes[edge].onset
             if old := next(
-                (each for each in known if self._is_near(edge, onset, each.series, tick(each.onset))), None
+                (
+                    each
+                    for each in known
+                    if self._is_near(edge, onset, each.series, tick(each.onset), told=True)
+                ),
+                None,
             ):
                 ids[edge] = old.id
         fresh = [edge for edge in fresh if edge not in ids]

@@ -33,6 +33,8 @@ class Finding(NamedTuple):
     usual: float
     now: float
     score: float
+    lag: int | None = None
+    """Of a lagged link that has arrived beside the same-step one that is watched."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,12 +213,18 @@ class ChangeTest:
         if usual.is_tame and not self.thresholds.dispersions.get("strength"):
             # Of the many pairs that are screened, some seem to swing by chance, though no link here does.
             usual = replace(usual, swing=0.0)
+            if abs(usual.centre) < PLAIN * usual.spread(0, np.inf):
+                # The threshold allows for the many pairs that have no link, whose strength is known: it is 0.
+                usual = replace(usual, centre=0.0, sampling=1e-300)
         # A weak link shows more strongly when its cause grows louder.
         louder = np.exp(max(*self._growth(onset, "cause_unique"), 0))
         now = self.spans[onset]["strength"]
         if not matters(now, expected := usual.centre * louder):
             return None
-        error = measured(self.spans[onset], "strength")[1] / (1 - now**2 + 1e-12)
+        # The error of no link at all, on Fisher's scale.
+        error = (
+            measured(self.spans[onset], "strength")[1] / (1 - now**2 + 1e-12) * now / np.arctanh(now * 0.999)
+        )
         return self._found("strength", onset, usual, expected, error)
 
     def recovery(self, change: Change) -> int | None:

@@ -13,19 +13,23 @@ from tcdf.drift.averages import mean, median
 from tcdf.drift.examination import Examination
 from tcdf.drift.links import Finding
 from tcdf.drift.measurement import Measurement, measured
-from tcdf.drift.thresholds import ALIKE, BLOCKS, MOVED, SAME_LOAD, THIRD
+from tcdf.drift.thresholds import ALIKE, BLOCKS, MOVED, NEAREST, SAME_LOAD, SMOOTHING, THIRD
 from tcdf.drift.window import Window
 from tcdf.mechanism.terms import lagged
 from tcdf.preprocessing.arrays import Array, Flags
-
-# Each block is held against this many, so that no one block's noise decides.
-_NEAREST = 3
 
 
 def standing(examination: Examination, finding: Finding, upstream: Sequence[str]) -> float:
     """The share of its score that a level or a slope keeps. `upstream` are the series that set the load."""
     window, first, onset = examination.window, examination.first, finding.onset
     if not upstream or onset < first + BLOCKS:
+        return 1.0
+    # Load may flatten a slope, but does not turn it.
+    if (
+        finding.measure != "level"
+        and finding.now / finding.usual < -THIRD
+        and examination.target.watches[finding.cause].sign
+    ):
         return 1.0
     levels = _in_spreads(window, upstream, first, onset)
     moved, unusual = _moved(levels, first, onset)
@@ -63,7 +67,7 @@ def _moved(levels: Array, first: int, onset: int) -> tuple[Flags, Flags]:
     and elsewhere than on any day of the week before."""
     after, periods = np.arange(onset, levels.shape[1]), min((onset - first) // BLOCKS, 8)
     earlier = levels[:, onset + (after - onset)[:, None] % BLOCKS - BLOCKS * np.arange(1, 1 + periods)]
-    lately = np.abs(levels[:, after] - median(earlier[..., :_NEAREST]))
+    lately = np.abs(levels[:, after] - median(earlier[..., :NEAREST]))
     # The last period may be past the move already.
     ever = np.fmin.reduce(np.abs(levels[:, after, None] - earlier[..., periods > 1 :]), -1)
     return mean(lately > MOVED) > THIRD / 2, mean(ever > MOVED) > THIRD / 2
@@ -87,7 +91,7 @@ def _symptoms(levels: Array, first: int, onset: int) -> Flags:
 def _matches(levels: Array, first: int, onset: int) -> Array:
     """(blocks since the onset, blocks): 1 for each one's likes."""
     distances = np.abs(levels[:, onset:, None] - levels[:, None, first:onset]).max(0)
-    nearest = np.argsort(distances, kind="stable")[:, :_NEAREST]
+    nearest = np.argsort(distances, kind="stable")[:, :NEAREST]
     matches = np.zeros((len(distances), levels.shape[1]))
     np.put_along_axis(matches, first + nearest, np.take_along_axis(distances, nearest, 1) < ALIKE, 1)
     return matches
@@ -111,7 +115,14 @@ def _slope_share(examination: Examination, finding: Finding, matches: Array) -> 
     }
     response = window.values_of(target.name)
     usable = ~np.isnan(sum(series.values(), response))
-    columns = replace(examination.columns, response=response, contributions=series, usable=usable, growth={})
+    columns = replace(
+        examination.columns,
+        response=response,
+        contributions=series,
+        usable=usable,
+        growth={},
+        width=SMOOTHING,
+    )
     after = np.append(np.zeros(finding.onset), matches.any(1))
     figures = Measurement(window, columns).among(np.array([matches.sum(0), after]))[finding.cause]
     before, now = measured(figures, finding.measure)[0]

@@ -9,7 +9,16 @@ from scipy.sparse.csgraph import connected_components
 
 from tcdf.drift.baseline import PERIOD, Figures, Target, Watch
 from tcdf.drift.coherence import Coherence
-from tcdf.drift.thresholds import FILTER_VARIANCE, LOUDEST, OUTLYING, TWINS
+from tcdf.drift.thresholds import (
+    BLOCKS,
+    FILTER_VARIANCE,
+    LONG_SMOOTHING,
+    LOUDEST,
+    OUTLYING,
+    SMOOTHING,
+    TWINS,
+    WHITE,
+)
 from tcdf.drift.window import Levelled, Window, high_passed
 from tcdf.mechanism.least_squares import ridged
 from tcdf.mechanism.mechanism import HIDDEN, Mechanism
@@ -28,6 +37,8 @@ class Columns:
     growth: Mapping[Any, Array]
     """See `Levelled.growth`. The response's is under None."""
     coherences: Mapping[str, Coherence]
+    width: int
+    """Of the moving mean that is taken out of each."""
 
     @classmethod
     def of(
@@ -54,10 +65,22 @@ class Columns:
                 contributions[watch.cause] = moved(parts[watch.cause], watch.shift, window)
                 usable = usable & lagged(levelled.seen[view.place(watch.cause)], watch.lag, age)
                 growth[watch.cause] = levelled.growth[view.place(watch.cause)]
-        return cls(actual - base - parts.get(target.name, 0), contributions, usable, growth, coherences)
+        response = actual - base - parts.get(target.name, 0)
+        earlier = usable & (window.block < window.blocks - 2 * BLOCKS)
+        width = LONG_SMOOTHING if _is_white(response - sum(contributions.values()), earlier) else SMOOTHING
+        return cls(response, contributions, usable, growth, coherences, width)
 
     def plus(self, more: Mapping[Any, Array]) -> "Columns":
         return replace(self, contributions=self.contributions | dict(more))
+
+
+def _is_white(residual: Array, rows: Flags) -> bool:
+    """Whether it has no more slow moves than white noise has, between the two widths of the filter."""
+    quick, slower = (high_passed(residual, rows, width) for width in (SMOOTHING, LONG_SMOOTHING))
+    return bool(
+        np.abs(slower - quick).sum()
+        < WHITE * np.sqrt(1 / SMOOTHING - 1 / LONG_SMOOTHING) * np.abs(quick).sum()
+    )
 
 
 def moved(series: Array, steps: int, window: Window) -> Array:
@@ -77,7 +100,9 @@ class Measurement:
     def __init__(self, window: Window, columns: Columns) -> None:
         self.window, self.columns = window, columns
         keys = [None, *columns.contributions]
-        series = high_passed(np.array([columns.response, *columns.contributions.values()]), columns.usable)
+        series = high_passed(
+            np.array([columns.response, *columns.contributions.values()]), columns.usable, columns.width
+        )
         for row, key in zip(series, keys, strict=True):
             row *= columns.growth.get(key, 1)
         sizes = np.abs(series).mean(1)

@@ -10,14 +10,12 @@ from tcdf.drift.baseline import Change, Figures
 from tcdf.drift.calibration import tamed
 from tcdf.drift.levels import Levels
 from tcdf.drift.links import Finding
-from tcdf.drift.thresholds import BLOCKS, FEWEST_PERIODS, LASTING, PLAIN, THIRD
+from tcdf.drift.thresholds import BLOCKS, FEWEST_ERRORS, FEWEST_PERIODS, LASTING, PLAIN, THIRD
 from tcdf.preprocessing.arrays import Array, Flags
 
 # Three forecasts of a period's level, as weights on the periods before it, latest first: the last one; the
 # last one, with the step that the same weekday took a week ago; and the mean of the week.
 _FORECASTS = (np.array([1.0]), np.array([1.0, 0, 0, 0, 0, 0, 1, -1]), np.full(7, 1 / 7))
-# A forecast is judged on at least this many earlier periods.
-_FEWEST_ERRORS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +118,7 @@ class LevelTest:
         errors = errors[
             unbroken & (earlier["epoch"][count:] == earlier["epoch"][:-count]) & ~np.isnan(errors)
         ]
-        if len(errors) < (_FEWEST_ERRORS if count > 1 else FEWEST_PERIODS):
+        if len(errors) < (FEWEST_ERRORS if count > 1 else FEWEST_PERIODS):
             return np.inf
         # The variance of a Student's t, for a spread that rests on few errors.
         return float(np.sqrt(tamed(errors) @ tamed(errors) / max(len(errors) - 2, 0.5))) + 1e-300
@@ -142,6 +140,6 @@ def _trend(levels: Array) -> float:
     rise = median(rises)
     return (
         float(rise)
-        if len(rises) >= _FEWEST_ERRORS and abs(rise) > PLAIN * median(np.abs(rises - rise))
+        if len(rises) >= FEWEST_ERRORS and abs(rise) > PLAIN * median(np.abs(rises - rise))
         else 0.0
     )

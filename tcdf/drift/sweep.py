@@ -11,7 +11,7 @@ from tcdf.drift import changes
 from tcdf.drift.arrivals import ArrivalScreen
 from tcdf.drift.baseline import Baseline, Target, Watch
 from tcdf.drift.examination import Examination
-from tcdf.drift.lags import is_spill, moves_of_lag
+from tcdf.drift.lags import at_another_lag, elsewhere, is_spill, other_lags
 from tcdf.drift.links import TESTS, Finding
 from tcdf.drift.measurement import Columns, probe
 from tcdf.drift.surroundings import Surroundings
@@ -95,26 +95,21 @@ class Sweep:
 
     def candidates(self, examinations: Sequence[Examination]) -> list[list[Watch]]:
         """For each target, the series to try as new causes."""
-        names = self._screen.names
-        barred = [
-            {
-                name,
-                *(watch.cause for watch in each.target.inputs),
-                *(names[at] for at in np.flatnonzero(~self.knowledge.allowed_of(name, names)).tolist()),
-                *(
-                    effect
-                    for effect, watch in self._around.followers.get(name, ())
-                    if watch.role != "related"
-                ),
-            }
-            for each in examinations
-            for name in [each.target.name]
-        ]
-        found = self._screen.candidates(examinations, barred)
+        names, barred, tied = self._screen.names, [], []
+        for target in (each.target for each in examinations):
+            forbidden = np.flatnonzero(~self.knowledge.allowed_of(target.name, names)).tolist()
+            watched = (watch.cause for watch in target.inputs if watch.lag or watch.change)
+            barred.append({target.name, *watched, *(names[at] for at in forbidden)})
+            followers = self._around.followers.get(target.name, ())
+            tied.append(
+                {watch.cause for watch in target.inputs if not watch.lag}
+                | {effect for effect, watch in followers if watch.role != "related"}
+            )
+        found = self._screen.candidates(examinations, barred, tied)
         if self.tonight is None:
             return found
         # The screen sees only the window's end. Tonight's graph proposes what arrived before that.
-        for each, out, watches in zip(examinations, barred, found, strict=True):
+        for each, out, watches in zip(examinations, map(set.union, barred, tied), found, strict=True):
             effects = self.tonight[each.target.name].effects if each.target.name in self.tonight else {}
             watches += [
                 Watch(cause, "absent", effect.lag, abs(effect.sign))
@@ -127,25 +122,40 @@ class Sweep:
         self, examination: Examination, candidates: Sequence[Watch] = ()
     ) -> tuple[Examination, list[Finding]]:
         """With the candidates that look like new causes in the examination, and none of the others."""
-        moves = list(moves_of_lag(examination, self.baseline.max_lag))
-        if candidates and examination.is_intact:
-            wider = self._probing(examination, candidates)
+        max_lag, inputs = self.baseline.max_lag, {watch.cause for watch in examination.target.inputs}
+        candidates = [each for each in candidates if each.cause in self.window.live and examination.is_intact]
+        new = [each for each in candidates if each.cause not in inputs]
+        beside = {each.cause: each for each in candidates if each.cause in inputs}
+        columns = other_lags(examination, max_lag)
+        columns |= {cause: probe(self.window, watch) for cause, watch in beside.items()}
+        lagged = []
+        if new or columns:
+            # Candidates that move together are tried together, so that none passes for another.
+            wider = self._probing(examination, new)
             wider = replace(
-                wider, columns=wider.columns.plus({at: column for at, (_, column) in enumerate(moves)})
+                wider, columns=wider.columns.plus({elsewhere(key): columns[key] for key in columns})
             )
-            tests = wider.trials([watch.cause for watch in candidates if watch.cause in self.window.live])
-            arrivals = [
-                each for test in tests if (each := test.arrival()) and self._around.standing(wider, each)
+            tests = wider.trials([*map(elsewhere, columns), *(watch.cause for watch in new)])
+            arrivals = [test.arrival() for test in tests]
+            lagged = [
+                at_another_lag(
+                    examination, cause, each, beside[cause].lag if cause in beside else None, max_lag
+                )
+                for cause, each in zip(columns, arrivals, strict=False)
+                if each
             ]
             # A new cause that is left out would pass for a change in the slopes of those that it moves with.
-            if likely := [wider.target.watches[each.cause] for each in arrivals if each.score > PLAIN]:
+            if likely := [
+                wider.target.watches[each.cause]
+                for each in arrivals[len(columns) :]
+                if each and each.score > PLAIN and self._around.standing(wider, each)
+            ]:
                 examination = self._probing(examination, likely)
-        found = [
-            each for each in examination.findings() if not is_spill(examination, each, self.baseline.max_lag)
-        ]
-        found += [finding for finding, _ in moves]
+        found = [each for each in examination.findings() if not is_spill(examination, each, max_lag)]
         shares = ((each, self._around.standing(examination, each)) for each in found)
-        return examination, [each._replace(score=each.score * share) for each, share in shares if share]
+        found = [each._replace(score=each.score * share) for each, share in shares if share]
+        # Load bends a slope, but makes no steady link arrive at another lag.
+        return examination, [*found, *filter(None, lagged)]
 
     def tested(self, examination: Examination, candidates: Sequence[Watch]) -> Verdict:
         target, recoveries = changes.followed(examination, examination.updated())

@@ -19,6 +19,8 @@ FEWEST_PERIODS = 2
 LASTING = 6
 # A step of level shows within two nights or never, so its onset is sought this far before the last night.
 LEVEL_REACH = BLOCKS + 2
+# A forecast of a level is judged on at least this many earlier periods, whose spread is then known to half.
+FEWEST_ERRORS = 4
 # A series takes part with values in this share of its last two periods: what three blocks would hold.
 LIVE_SHARE = 0.2
 # Periods and nights that are remembered: eight weeks, so that each weekday is there eight times.
@@ -26,6 +28,9 @@ MEMORY = 56
 
 # Links are measured on what a moving mean of this many rows leaves, so that no cycle or level bears on them.
 SMOOTHING = 17
+# That takes out up to half of a smooth cause. So where what a mechanism leaves is white, the mean is of this
+# many rows. Its slow moves may have WHITE times the spread of white noise's: three standard errors of a week.
+LONG_SMOOTHING, WHITE = 49, 1.2
 # The variance of a slope between two white series grows by this under that filter: 1 + 2 sum(rho_k ** 2).
 FILTER_VARIANCE = 1.08
 # Whether two series move together at all is read at this width, where real pairs were steadiest of 1 to 17.
@@ -43,6 +48,9 @@ TWINS = 0.98
 # An undirected pair is watched from both ends at this strength, where a quarter of the variance is shared.
 STRONG_PAIR = 0.5
 
+# The best of six lags scores about this much more than one lag does, where alerts begin.
+LAG_CHOICE = 0.5
+
 # Changes this many links apart share a place: a series, its neighbour and that one's neighbour.
 NEIGHBOURHOOD = 2
 
@@ -52,6 +60,8 @@ THIRD = 1 / 3
 PLAIN = 3.0
 # Earlier periods count in a spread up to this many robust spreads, so that one incident blinds no test.
 WINSOR = 4.0
+# A link that chance would make swing as much with this probability may be steady. Few periods allow more.
+TAME = 0.001
 # Swings of real slopes have tails like a Student's t with about this many degrees of freedom.
 TAILS = 6
 # The screen for new causes reads at most these rows, where a strength of 0.2 has a score of 6.
@@ -66,6 +76,8 @@ FEW_SERIES = 32
 # Blocks are alike within this many spreads of a series, cycles included, which is a tenth of daily traffic.
 # A series has moved when it is twice as far from where it stood at that time of day.
 ALIKE, MOVED = 0.3, 0.6
+# Each block is held against this many like it, so that no one block's noise decides.
+NEAREST = 3
 # Two series whose levels correlate by this much, which is two thirds of their variance, carry the same load.
 SAME_LOAD = 0.8
 # A level that is this share past all its earlier days has moved. A record by less is chance.
