@@ -52,7 +52,7 @@ def _incident(news: News, incident: Incident, link: str, place: str) -> str:
     lines = [f"{alert.kind}: {alert.sentence}" for alert in alerts]
     notes = [f"It began near {listed(incident.events)}."] if incident.events else []
     if incident.cost:
-        notes.append(f"In each step: {cost_text(incident.cost)}.")
+        notes.append(f"On average: {cost_text(incident.cost)}.")
     elif alerts[0].downstream:
         notes.append(f"Downstream: {listed(alerts[0].downstream)}.")
     notes += [f"See {link}#incident={incident.id}"] * bool(link)

@@ -68,7 +68,7 @@ class Cost:
     change: float
     """In a step, in the series' units."""
     share: float | None
-    """Of the series' usual level, where that is above zero."""
+    """Of the series' level before the onset, where that is above zero."""
 
 
 @dataclass(frozen=True)

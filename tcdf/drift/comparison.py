@@ -145,7 +145,9 @@ class _Night:
         names = [name for name in self.window.live & baseline.targets.keys() if baseline.mechanism(name)]
         missed = self.window.blocks - self.window.block_at(baseline.until) > SCREEN_REACH
         outcomes = self._swept(examine_targets, names if self._is_long_enough else [], with_graph=missed)
-        if self.config and any(each.revised for each in outcomes.values()):
+        # Without a link that was accepted as gone, the others' past looks different under any set-up.
+        accepted = {effect for _, effect in self.settled}
+        if self.config and any(outcomes[name].revised for name in outcomes.keys() - accepted):
             return "the new set-up sees the same past differently"
         extremes = {
             test: (*baseline.extremes.get(test, ()), max(each.extremes[test] for each in outcomes.values()))[

@@ -32,7 +32,7 @@ def without_echoes(baseline: Baseline) -> Baseline:
         return mechanism is not None and has_factors(mechanism)
 
     def is_confounded(edge: Edge, change: Change, near: dict[Edge, Change]) -> bool:
-        """Whether a surer change of a lagged link has altered what stands in for a hidden driver here.
+        """Whether a surer change of a link has altered what stands in for a hidden driver here.
 
         That may be a same-step input, or hidden factors, which take in the link's cause with its effect.
         """
@@ -42,7 +42,7 @@ def without_echoes(baseline: Baseline) -> Baseline:
         return not change.excess and any(
             effect in proxies or (in_factors and cause == edge[0])
             for (cause, effect), other in near.items()
-            if other.score > change.score and (other.before.lag or other.after.lag)
+            if other.score > change.score and other.kind != "level" and not is_loose((cause, effect))
         )
 
     def is_echo(edge: Edge, change: Change) -> bool:

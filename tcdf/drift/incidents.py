@@ -7,16 +7,14 @@ from functools import cached_property
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 
-from tcdf.drift.alerts import Alert, Cost, Evidence, Incident, incident_id, summarised
-from tcdf.drift.averages import mean
+from tcdf.drift.alerts import Alert, Evidence, Incident, incident_id, summarised
 from tcdf.drift.baseline import Baseline, Change, Edge
 from tcdf.drift.clock import Time, spoken, tick, time_of
+from tcdf.drift.costs import costs_of
 from tcdf.drift.sentences import clause
 from tcdf.drift.thresholds import BLOCKS, LASTING, NEIGHBOURHOOD
 from tcdf.drift.window import Window
-from tcdf.intervention.cost import downstream_cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,7 @@ class Casework:
         gives_way = watch.change.kind in ("level", "strength")
         is_together = abs(onset - other) <= self.baseline.period // BLOCKS
         if told and not gives_way and (watch.lag or watch.change.after.lag):
-            return edge[1] in series
+            return not set(edge).isdisjoint(series)
         reach = NEIGHBOURHOOD * (is_together + gives_way)
         near = nx.multi_source_dijkstra_path_length(self._related, set(edge), reach)
         return not near.keys().isdisjoint(series)
@@ -114,7 +112,7 @@ class Casework:
             "",
             (origin,),
             self._events(onset),
-            self._cost(changes),
+            costs_of(self.baseline, self.window, changes),
         )
 
     def _events(self, onset: int) -> tuple[str, ...]:
@@ -125,35 +123,6 @@ class Casework:
             name
             for name in known
             if (np.diff(np.nan_to_num(self.window.values_of(name)), prepend=0)[near] > 0).any()
-        )
-
-    def _cost(self, changes: Mapping[Edge, Change]) -> tuple[Cost, ...]:
-        own: dict[str, Cost] = {}
-        carried: dict[str, Cost] = {}
-        for effect, change in {
-            effect: change for (_, effect), change in changes.items() if change.excess
-        }.items():
-            after = self.window.times >= change.onset
-            usual = np.nanmean(self.window.values_of(effect)[after]) - change.excess
-            own[effect] = Cost(effect, change.excess, float(change.excess / usual) if usual > 0 else None)
-            for row in self._downstream(effect, change).itertuples():
-                old = carried.get(row.series, Cost(row.series, 0, 0))
-                share = None if old.share is None or math.isnan(row.share) else old.share + row.share
-                carried[row.series] = Cost(row.series, old.change + row.change, share)
-        rest = sorted(
-            (carried[name] for name in carried.keys() - own),
-            key=lambda cost: (-abs(cost.share or 0), cost.series),
-        )
-        return (*own.values(), *rest)
-
-    def _downstream(self, effect: str, change: Change) -> pd.DataFrame:
-        mechanisms = self.baseline.mechanisms[self.baseline.targets[effect].fitted or 0]
-        prepared, since = self.window.read(mechanisms.transform), self.window.times - change.onset
-        actual, expected, *_ = mechanisms[effect].predict(prepared)
-        before = np.nan_to_num(mean((actual - expected)[(since < 0) & (since >= -self.baseline.period)]))
-        excess = np.where(since >= 0, actual - expected - before, 0)
-        return downstream_cost(
-            mechanisms, prepared, effect, np.where(np.isnan(excess), mean(excess[since >= 0]), excess)
         )
 
     def published(self, incidents: Mapping[str, Incident]) -> tuple[tuple[Alert, ...], tuple[Incident, ...]]:

@@ -10,7 +10,17 @@ import numpy as np
 from tcdf.drift.baseline import Change, Figures, Watch
 from tcdf.drift.calibration import Usual, beyond
 from tcdf.drift.measurement import Measurement, measured
-from tcdf.drift.thresholds import BLOCKS, FEWEST_PERIODS, LASTING, PLAIN, RELATED, THIRD, Thresholds
+from tcdf.drift.thresholds import (
+    BLOCKS,
+    FEWEST_PERIODS,
+    LASTING,
+    NEARLY,
+    PLAIN,
+    PRODUCT_CHOICE,
+    RELATED,
+    THIRD,
+    Thresholds,
+)
 from tcdf.preprocessing.arrays import Array, Flags
 
 TESTS = {
@@ -87,10 +97,16 @@ class ChangeTest:
         if not len(self.reference(onset)) or len(earlier := self.earlier(onset)) < FEWEST_PERIODS:
             return None
         usual = Usual.of(*measured(earlier, measure), earlier["epoch"], inward=measure == "correlation")
+        if measure != "correlation" and self._is_calm(measure, usual):
+            # Of many links, some seem to swing by chance, though the system's do not.
+            return replace(usual, swing=0.0)
         # A link that has kept still for a few weeks may yet swing as its neighbours do.
         return replace(
             usual, swing=max(usual.swing, usual.sampling * self.thresholds.dispersions.get(measure, 0))
         )
+
+    def _is_calm(self, measure: str, usual: Usual) -> bool:
+        return usual.is_tame and not self.thresholds.dispersions.get(measure)
 
     def median(self, measure: str) -> float:
         reference = self.reference(self.known)
@@ -102,6 +118,9 @@ class ChangeTest:
         scores = np.abs(values - centre) * np.sqrt(self.spans["rows"]) * self.onsets * matters(values, centre)
         if not scores[onset := int(scores.argmax())] > 0:
             return None
+        # Noise may date it a little too late to have lasted. Each third of the span must still show it.
+        if onset > (last := len(scores) - LASTING) and scores[last] > NEARLY * scores[onset]:
+            onset = last
         onset = self._dated(measure, onset, centre, values[onset])
         usual = self.usual(measure, onset) if onset <= len(scores) - LASTING else None
         return (onset, usual) if usual and matters(values[onset], usual.centre) else None
@@ -136,17 +155,17 @@ class ChangeTest:
         periods = (blocks - onset) / BLOCKS
         # A correlation is bounded, so its swings have no heavy tail.
         plain = abs(now - expected) / usual.spread(error, periods)
-        # Nor have they where neither this link nor the system swings.
-        is_tame = not self.thresholds.dispersions.get(measure) and usual.is_tame
-        score = plain if measure == "correlation" or is_tame else usual.score(now - expected, error, periods)
+        score = plain if measure == "correlation" else usual.score(now - expected, error, periods)
         return Finding(self.watch.cause, measure, onset, usual.centre, float(now), float(score))
 
     def _growth(self, onset: int, *figures: str) -> Iterator[float]:
-        """How far each spread has left its earlier range."""
+        """How far each spread lies below its earlier range or, once above it, above its middle."""
         earlier = self.reference(onset)
         # Spreads of quick moves are relative to their window's.
         shown = earlier[earlier["time"] >= self.measurement.window.edges[0]]
-        return (beyond(self.spans[onset][name], (shown if len(shown) else earlier)[name]) for name in figures)
+        for name in figures:
+            now, before = self.spans[onset][name], (shown if len(shown) else earlier)[name]
+            yield float(now - np.nanmedian(before)) if (past := beyond(now, before)) > 0 else past
 
     def _presence(self) -> Finding | None:
         if not (found := self._likeliest("correlation", lambda now, before: now / before < 0.5)):
@@ -210,12 +229,9 @@ class ChangeTest:
         if not (found := self._likeliest("strength", matters)):
             return None
         onset, usual = found
-        if usual.is_tame and not self.thresholds.dispersions.get("strength"):
-            # Of the many pairs that are screened, some seem to swing by chance, though no link here does.
-            usual = replace(usual, swing=0.0)
-            if abs(usual.centre) < PLAIN * usual.spread(0, np.inf):
-                # The threshold allows for the many pairs that have no link, whose strength is known: it is 0.
-                usual = replace(usual, centre=0.0, sampling=1e-300)
+        if self._is_calm("strength", usual) and abs(usual.centre) < PLAIN * usual.spread(0, np.inf):
+            # The threshold allows for the many pairs that have no link, whose strength is known: it is 0.
+            usual = replace(usual, centre=0.0, sampling=1e-300)
         # A weak link shows more strongly when its cause grows louder.
         louder = np.exp(max(*self._growth(onset, "cause_unique"), 0))
         now = self.spans[onset]["strength"]
@@ -225,7 +241,8 @@ class ChangeTest:
         error = (
             measured(self.spans[onset], "strength")[1] / (1 - now**2 + 1e-12) * now / np.arctanh(now * 0.999)
         )
-        return self._found("strength", onset, usual, expected, error)
+        finding = self._found("strength", onset, usual, expected, error)
+        return finding and finding._replace(score=finding.score - PRODUCT_CHOICE * bool(self.watch.partner))
 
     def recovery(self, change: Change) -> int | None:
         """The block since which the link is plainly back where it was before an open change."""

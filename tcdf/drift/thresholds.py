@@ -17,6 +17,8 @@ PERIOD_ROWS = 48
 FEWEST_PERIODS = 2
 # A link's change must have lasted this many blocks: 18 hours, which outlasts a working day's incident.
 LASTING = 6
+# An onset whose score is this share of the best is as likely, within a factor of ten where alerts begin.
+NEARLY = 0.9
 # A step of level shows within two nights or never, so its onset is sought this far before the last night.
 LEVEL_REACH = BLOCKS + 2
 # A forecast of a level is judged on at least this many earlier periods, whose spread is then known to half.
@@ -42,14 +44,17 @@ COMPANIONS, RELATED = 2, 0.4
 OUTLYING = 3.5
 # A block counts as at most this many usual blocks, so that one burst cannot outweigh a period.
 LOUDEST = 4.0
-# Contributions that correlate by this much, as the two of a product do, are measured as one.
-TWINS = 0.98
+# Contributions that correlate by this much, as the two of a product do, are measured as one. Apart, each
+# would show a fifth of its variance, and a link of strength 0.3 would be too weak to watch.
+TWINS = 0.9
 
 # An undirected pair is watched from both ends at this strength, where a quarter of the variance is shared.
 STRONG_PAIR = 0.5
 
 # The best of six lags scores about this much more than one lag does, where alerts begin.
 LAG_CHOICE = 0.5
+# And the best of a series' products with up to FEW_SERIES others this much more than the series does.
+PRODUCT_CHOICE = 0.7
 
 # Changes this many links apart share a place: a series, its neighbour and that one's neighbour.
 NEIGHBOURHOOD = 2

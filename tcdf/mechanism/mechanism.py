@@ -8,7 +8,7 @@ import numpy as np
 
 from tcdf.mechanism.equation import Equation
 from tcdf.mechanism.factors import Factors
-from tcdf.mechanism.terms import Kind, Term, complete, design
+from tcdf.mechanism.terms import Kind, Term, complete, design, lagged
 from tcdf.preprocessing.arrays import Array, Flags
 from tcdf.preprocessing.scale import scaled, unscaled
 from tcdf.preprocessing.transform import Prepared
@@ -135,10 +135,17 @@ class Mechanism:
         secant = (self.form.in_units(start + step, usual[0]) - base) / step
         known = np.where(complete(self.terms, seen, prepared.panel.age), 1, np.nan)
         contributions: dict[str, Array] = {}
-        for term, move in zip(self.terms, moves * (secant * known), strict=True):
+        now, rest = (self.form.standard(each, usual) for each in (values, usual))
+        for term, coefficient, move in zip(self.terms, self.coefficients, moves, strict=True):
             names = [self.inputs[cause] for cause in term.causes] or [HIDDEN]
-            for name in names:
-                contributions[name] = contributions.get(name, 0) + move / len(names)
+            shares = [move / len(names)] * len(names)
+            if term.kind == Kind.PRODUCT:
+                # Shapley's split: each factor has its own move at the other's usual level, and half the rest.
+                one, other = term.causes
+                lead = lagged(now[one] * rest[other] - rest[one] * now[other], term.lag, prepared.panel.age)
+                shares = [(move + side * coefficient * lead) / 2 for side in (1, -1)]
+            for name, share in zip(names, shares, strict=True):
+                contributions[name] = contributions.get(name, 0) + share * secant * known
         return Expectation(np.where(seen[0], values[0], np.nan), expected * known, base, contributions)
 
     def respond(self, prepared: Prepared, causes: Mapping[str, Array]) -> Array:

@@ -52,6 +52,15 @@ def test_the_graph_does_not_depend_on_batches_or_workers(metrics, options):
     pd.testing.assert_frame_equal(apart.scores, together.scores, atol=2e-4)
 
 
+def test_processes_give_the_graph_of_threads(metrics, monkeypatch):
+    plan = prepare(Panel.from_frame(metrics), DiscoverySettings.of({"max_lag": 4}), {})
+    on_threads, shares = find_graph(plan, fan=Cores(count=2)), []
+    monkeypatch.setattr("tcdf.discovery.fanning.WORTH_PROCESSES", 2)
+    apart = find_graph(plan, fan=Cores(count=2, progress=shares.append))
+    pd.testing.assert_frame_equal(apart.edges, on_threads.edges, check_exact=True)
+    assert shares == [0.25, 0.5, 0.75, 1]
+
+
 @both_methods
 def test_the_torch_model_gives_the_kernels_graph(metrics, options):
     kernel, model = (tcdf.discover(metrics, device=device, **options).edges for device in ("cpu", "torch"))

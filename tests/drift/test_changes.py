@@ -9,11 +9,12 @@ import pytest
 from tcdf.drift.clock import tick
 from tcdf.drift.onsets import around_onset
 from tcdf.drift.result import Drift
-from tcdf.planted import Link
+from tcdf.planted import Link, System, as_metrics
 from tests.drift.nights import (
     CHANGE,
     DAY,
     LINKS,
+    MEMORY,
     START,
     WINDOW,
     changed,
@@ -277,3 +278,37 @@ def test_graph_and_baseline_agree_on_the_night_that_makes_it():
     pd.testing.assert_frame_equal(
         one_night(frame, 0, None).baseline[columns], edges[columns].sort_values(columns, ignore_index=True)
     )
+
+
+def beside_a_driver(links, seed):
+    """A hidden driver moves every series within the step, and is too small a factor to be estimated."""
+    driver = [Link("hidden", name, 0, 1.0) for name in MEMORY]
+    series = System({"hidden": 0.0} | MEMORY, [*links, *driver]).simulate(len(ROW), seed)
+    return as_metrics(series.drop(columns="hidden"), seed)
+
+
+@pytest.mark.parametrize(
+    ("links", "expected"),
+    [([*LINKS, NEW], ("b", "e")), (changed(weight=-0.6), ("a", "b"))],
+)
+def test_a_change_beside_a_hidden_driver_is_named_alone(links, expected):
+    outcomes = [told(replayed(beside_a_driver(links, seed), [0, 3])) for seed in range(4)]
+    assert [[each[2:] for each in alerts] for alerts in outcomes].count([expected]) >= 3
+
+
+def test_a_lagged_link_beside_a_same_step_one_appears_and_recovers():
+    frame = metrics([*SAME_STEP, Link("a", "b", 3, 0.7, rows=(CHANGE, CHANGE + 2 * DAY))], nights=6)
+    results = replayed(frame, [0, 3, 6])
+    assert [(each.kind, {each.cause, each.effect}, each.after.lag) for each in results[3].alerts] == [
+        ("appeared", {"a", "b"}, 3)
+    ]
+    assert (len(results[6].reverted), results[6].open) == (1, ())
+
+
+def test_a_cost_is_no_more_than_its_series_has_moved():
+    frame = service(cost=from_then(0.3, 0.1))
+    frame["web"] = frame["web"].clip(upper=frame["web"][~AFTER].max())
+    costs = {cost.series: cost for cost in replayed(frame, [0, 3])[3].incidents[0].cost}
+    moved = frame["web"][AFTER].mean() - frame["web"][~AFTER].mean()
+    assert costs["web"].change < 1.15 * moved < costs["api"].change
+    assert costs["cpu"].share == pytest.approx(2, rel=0.15)

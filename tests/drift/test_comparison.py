@@ -152,6 +152,18 @@ def test_another_lake_with_another_past_is_no_change_of_a_relationship():
     assert [notice.kind for notice in results[1].config] == ["config", "baseline"]
 
 
+def test_an_acceptance_beside_a_new_setting_keeps_the_baseline():
+    random = np.random.default_rng(0)
+    frame = metrics()
+    first, second, noise = random.normal(size=(3, len(frame)))
+    frame = frame[[]].assign(
+        x=first, z=second, y=np.roll(2 * first * (np.arange(len(frame)) < CHANGE) + second, 1) + noise
+    )
+    before = replayed(frame, [0, 3], setup=Provenance({"notify": 1}))[3].accept()
+    drift = one_night(frame, 4, before, decisions=before.pending, setup=Provenance({"notify": 2}))
+    assert (len(drift.accepted), [notice.kind for notice in drift.config]) == (1, ["config"])
+
+
 def test_a_new_step_or_a_request_makes_a_new_baseline(cut_frame, cut):
     hourly = cut_frame.resample("1h").mean()
     drift = one_night(hourly, 4, cut[3])

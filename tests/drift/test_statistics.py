@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from tcdf.drift.calibration import Usual
 from tcdf.drift.measurement import Columns, Measurement, measured
 from tcdf.drift.settings import DriftSettings
-from tcdf.drift.thresholds import BLOCKS, SHARES, Thresholds
+from tcdf.drift.thresholds import BLOCKS, SHARES, SMOOTHING, Thresholds
 from tcdf.drift.window import Window, end_of, high_passed, period_for
 from tcdf.panel import Panel
 from tcdf.preprocessing.transform import preprocess
@@ -31,7 +31,9 @@ def window():
 def measurement(window, seed):
     a, b, noise = np.random.default_rng(seed).normal(size=(3, window.panel.rows))
     b += a
-    return Measurement(window, Columns(2 * a - b + noise, {"a": a, "b": b}, np.ones(len(a), bool), {}, {}))
+    return Measurement(
+        window, Columns(2 * a - b + noise, {"a": a, "b": b}, np.ones(len(a), bool), {}, {}, SMOOTHING)
+    )
 
 
 def test_a_spans_gains_are_those_of_least_squares_on_its_rows(window):

@@ -68,3 +68,15 @@ def test_a_cause_that_is_all_cycle_is_measured_with_its_cycle():
     effect = graph_of(frame, [("job", "cpu", 2)]).mechanisms["cpu"].effects["job"]
     assert effect.slope_low < 3 < effect.slope_high < 3.2
     assert effect.strength > 0.5
+
+
+def test_each_factor_of_a_product_contributes_its_own_move():
+    random, times = np.random.default_rng(0), pd.date_range("2026-01-05", periods=2016, freq="5min")
+    usual = 100 * (1 - 0.8 * np.cos(2 * np.pi * np.arange(2016) / 288))
+    orders, basket = usual + random.normal(0, 3, 2016), random.normal(0, 1, 2016)
+    frame = pd.DataFrame({"basket": basket, "orders": orders, "sales": orders * basket}, times)
+    prepared = preprocess(Panel.from_frame(frame))
+    terms = [Term(Kind.LINE, 0, 0), Term(Kind.LINE, 1, 0), Term(Kind.PRODUCT, 0, 0, 1)]
+    parts = fit_terms(prepared, "sales", terms).predict(prepared).contributions
+    assert np.std(parts["basket"] - basket * (usual + orders) / 2) < 0.15 * frame["sales"].std()
+    assert parts["orders"].std() < 0.05 * frame["sales"].std()
