@@ -34,7 +34,7 @@ class Change:
     kind: str
     onset: int
     measure: str
-    """What showed it: gain, reverse, correlation, strength or level. Empty if it is not measured again."""
+    """What showed it: gain, reverse, line, correlation, strength or level. Empty if not measured again."""
     usual: float
     """That measure before the onset."""
     changed: float

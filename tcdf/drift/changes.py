@@ -21,7 +21,8 @@ def proven(examination: Examination, findings: list[Finding]) -> list[Finding]:
     passing = [each for each in findings if each.score >= scores[TESTS[each.measure]]]
     surest = {each.cause: each for each in sorted(passing, key=lambda each: each.score)}
     if level := surest.pop(name, None):
-        if not surest and (slope := _slope_behind(examination, level)):
+        slope = _slope_behind(examination, level)
+        if slope and surest.keys() <= {slope.cause} and (slope.now / slope.usual > THIRD or not surest):
             surest = {slope.cause: slope._replace(score=level.score)}
         # A level dates a change more closely than a slope does.
         near = {cause: each for cause, each in surest.items() if abs(each.onset - level.onset) <= BLOCKS}
@@ -35,7 +36,10 @@ def _slope_behind(examination: Examination, level: Finding) -> Finding | None:
     """The surest change of slope that would move the level by a good part of its step."""
     levels, found = examination.levels, []
     for cause, slope, series in zip(levels.names[1:], levels.slopes, levels.series[1:], strict=True):
-        if cause in examination.mechanism.causes and (each := examination.links[cause].slope_at(level.onset)):
+        is_known = cause in examination.mechanism.causes and examination.links[cause].usual(
+            "gain", level.onset
+        )
+        if is_known and (each := examination.as_lines.trials([cause])[0].slope_at(level.onset)):
             moved = (each.now / each.usual - 1) * slope * mean(series[level.onset :])
             found += [each] * bool(moved / (level.now - level.usual) > THIRD)
     return max(found, key=lambda each: each.score, default=None)
@@ -113,6 +117,12 @@ def estimate(examination: Examination, watch: Watch, onset: int) -> Estimate:
 
 def _kind(examination: Examination, watch: Watch, finding: Finding, max_lag: int) -> tuple[str, Estimate]:
     test, after = examination.links[watch.cause], estimate(examination, watch, finding.onset)
+    if finding.measure == "line":
+        gain, slope = finding.now / finding.usual, _slope(watch)
+        after = replace(after, slope=slope and slope * gain, gain=round(gain, 3))
+        if abs(gain) < THIRD:
+            return "vanished", replace(after, lag=None, slope=slope and 0.0)
+        return "strength" if gain > 0 else "sign", after
     if finding.measure == "strength":
         kind = "appeared" if watch.role == "absent" else "strength"
         slope = _fitted_slope(examination, watch, finding.onset) if watch.sign else None
@@ -163,15 +173,18 @@ def followed(examination: Examination, target: Target) -> tuple[Target, dict[str
             continue
         if change.kind == "appeared" and change.after.lag not in (None, watch.lag):
             test = trial_beside(examination, watch.cause, change.after.lag or 0)
+        measure = change.measure
+        if measure == "line":
+            test, measure = examination.as_lines.trials([watch.cause])[0], "gain"
         onset = min(window.block_at(change.onset), window.blocks - 1)
-        if (back := test.recovery(change)) is not None:
+        if (back := test.recovery(replace(change, measure=measure))) is not None:
             recoveries[watch.cause] = int(window.edges[back])
             target = replace(
                 target.with_change(watch.cause, None), since=max(target.since, recoveries[watch.cause])
             )
             continue
         after = change.after
-        if change.kind in ("strength", "sign") and after.gain is not None:
+        if change.kind in ("strength", "sign") and after.gain is not None and change.measure != "line":
             now = estimate(examination, watch, onset)
             after = (
                 now

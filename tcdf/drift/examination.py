@@ -12,9 +12,10 @@ from tcdf.drift.levels import Levels
 from tcdf.drift.links import ChangeTest, Finding
 from tcdf.drift.measurement import Columns, Measurement
 from tcdf.drift.steps import LevelTest
-from tcdf.drift.thresholds import BLOCKS, LEVEL_REACH, MEMORY, THIRD, Thresholds
+from tcdf.drift.thresholds import BLOCKS, LEVEL_REACH, MEMORY, SMOOTHING, THIRD, Thresholds
 from tcdf.drift.window import Levelled, Window
 from tcdf.mechanism.mechanism import Mechanism
+from tcdf.mechanism.terms import lagged
 from tcdf.preprocessing.arrays import Array, Flags
 
 # The mean deviation of a normal, in standard deviations.
@@ -38,6 +39,17 @@ class Examination:
     @cached_property
     def measurement(self) -> Measurement:
         return Measurement(self.window, self.columns)
+
+    @cached_property
+    def as_lines(self) -> "Examination":
+        """With the values as they are, in straight lines. Other gains leave out bursts and the clock's moves,
+        which makes them steadier, and understates a large change."""
+        window, age = self.window, self.window.panel.age
+        live = (watch for watch in self.target.inputs if watch.cause in window.live)
+        series = {watch.cause: lagged(window.values_of(watch.cause), watch.lag, age) for watch in live}
+        response = window.values_of(self.target.name)
+        usable = ~np.isnan(sum(series.values(), response))
+        return replace(self, columns=Columns(response, series, usable, {}, {}, SMOOTHING))
 
     @cached_property
     def is_intact(self) -> bool:

@@ -13,7 +13,7 @@ from tcdf.drift.baseline import Baseline, Change, Edge
 from tcdf.drift.clock import Time, spoken, tick, time_of
 from tcdf.drift.costs import costs_of
 from tcdf.drift.sentences import clause
-from tcdf.drift.thresholds import BLOCKS, LASTING, NEIGHBOURHOOD
+from tcdf.drift.thresholds import BLOCKS, LASTING, NEIGHBOURHOOD, THIRD
 from tcdf.drift.window import Window
 
 
@@ -67,17 +67,15 @@ class Casework:
             nx.utils.UnionFind(),
             {},
         )
+        surest = {each.incident: each.score for each in sorted(changes.values(), key=lambda each: each.score)}
         for edge in fresh:
-            onset = changes[edge].onset
-            if old := next(
-                (
-                    each
-                    for each in known
-                    if self._is_near(edge, onset, each.series, tick(each.onset), told=True)
-                ),
-                None,
-            ):
-                ids[edge] = old.id
+            for old in known:
+                # A change that is several times as sure as all of an incident is no aftershock of it.
+                is_lesser = surest.get(old.id, math.inf) > THIRD * changes[edge].score
+                if is_lesser and self._is_near(
+                    edge, changes[edge].onset, old.series, tick(old.onset), told=True
+                ):
+                    ids.setdefault(edge, old.id)
         fresh = [edge for edge in fresh if edge not in ids]
         for at, edge in enumerate(fresh):
             near = (

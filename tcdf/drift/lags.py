@@ -37,7 +37,7 @@ def other_lags(examination: Examination, max_lag: int) -> dict[str, Array]:
 
     A link that moves by a step only fades a little at its old lag. Its arrival at the new is plainer.
     """
-    lately, found = examination.window.blocks - BLOCKS, {}
+    lately, found = examination.window.blocks - BLOCKS, dict[str, Array]()
     for cause, test in examination.links.items():
         if cause in examination.mechanism.causes and test.is_sloped:
             _, column, score = _likeliest_lag(examination, test.watch, lately, max_lag)

@@ -38,8 +38,10 @@ class Levels:
     """(blocks,): the target less what its causes add."""
     with_cycle: Array
     """(blocks,): the same, with its usual course within a period left in."""
+    carried: Array
+    """(blocks,): what the causes add, with their cycles."""
     rows: Array
-    """(rows,): the same, row by row."""
+    """(rows,): the target less what its causes add."""
     scales: Array
     """(names,): the size below which a series' level counts as near zero."""
 
@@ -60,7 +62,17 @@ class Levels:
         spreads = np.sqrt(mean((values - mean(values)[:, None]) ** 2)) + 1e-300
         scales = np.where(np.fmin.reduce(values, 1) < 0, 2 * spreads, spreads / 4)
         plain = without_cycle(levels)
-        return cls(window, (target, *causes), slopes, plain[:-1], plain[-1], levels[-1], rows, scales)
+        return cls(
+            window,
+            (target, *causes),
+            slopes,
+            plain[:-1],
+            plain[-1],
+            levels[-1],
+            slopes @ levels[1:-1],
+            rows,
+            scales,
+        )
 
     def fitted_slopes(self, first: int) -> Array:
         """The slopes by which the target has followed its causes from one period to the next, if those do

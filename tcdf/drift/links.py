@@ -189,13 +189,13 @@ class ChangeTest:
         )
 
     def slope_at(self, onset: int) -> Finding | None:
-        """The change of slope at an onset that something else has proven, if it is plain."""
+        """A straight line's change of slope at an onset that something else has proven, if it is plain."""
         usual, (now, error) = self.usual("gain", onset), measured(self.spans[onset], "gain")
         if not usual or not self.is_sloped or not _differs(now / usual.centre, self.thresholds.least_slope):
             return None
         score = abs(now - usual.centre) / usual.spread(error, (len(self.spans) - onset) / BLOCKS)
         return (
-            Finding(self.watch.cause, "gain", onset, usual.centre, float(now), score)
+            Finding(self.watch.cause, "line", onset, usual.centre, float(now), score)
             if score > PLAIN
             else None
         )

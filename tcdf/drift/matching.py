@@ -11,11 +11,11 @@ import numpy as np
 from tcdf.drift.averages import mean, median
 from tcdf.drift.examination import Examination
 from tcdf.drift.links import Finding
-from tcdf.drift.measurement import Columns, Measurement, measured
-from tcdf.drift.thresholds import ALIKE, BLOCKS, MOVED, NEAREST, SAME_LOAD, SMOOTHING, THIRD
+from tcdf.drift.measurement import measured
+from tcdf.drift.thresholds import ALIKE, BLOCKS, MOVED, NEAREST, SAME_LOAD, THIRD
 from tcdf.drift.window import Window
 from tcdf.mechanism.equation import NOISE
-from tcdf.mechanism.terms import Kind, lagged
+from tcdf.mechanism.terms import Kind
 from tcdf.preprocessing.arrays import Array, Flags
 
 
@@ -103,27 +103,17 @@ def _level_share(examination: Examination, finding: Finding, matches: Array) -> 
     return float(median(levels.with_cycle[finding.onset :] - likes) / step)
 
 
-def _straight(examination: Examination) -> Measurement:
-    """By straight lines in the series' own units, since a mechanism's curve is only known where it was."""
-    window, target, mechanism = examination.window, examination.target, examination.mechanism
-    curves = (term for term in mechanism.terms if term.source and term.kind not in (Kind.LINE, *NOISE))
-    if np.isnan(mechanism.form.floors).all() and not any(curves):
-        return examination.measurement
-    series = {
-        watch.cause: lagged(window.values_of(watch.cause), watch.lag, window.panel.age)
-        for watch in target.inputs
-        if watch.cause in window.live
-    }
-    response = window.values_of(target.name)
-    usable = ~np.isnan(sum(series.values(), response))
-    return Measurement(window, Columns(response, series, usable, {}, {}, SMOOTHING))
-
-
 def _slope_share(examination: Examination, finding: Finding, matches: Array) -> float:
     if examination.target.watches[finding.cause].sign == 0:
         return 0.0
     after = np.append(np.zeros(finding.onset), matches.any(1))
-    figures = _straight(examination).among(np.array([matches.sum(0), after]))[finding.cause]
+    mechanism = examination.mechanism
+    curves = (term for term in mechanism.terms if term.source and term.kind not in (Kind.LINE, *NOISE))
+    is_curved = any(curves) or not np.isnan(mechanism.form.floors).all()
+    # A mechanism's curve is only known where it was.
+    figures = (examination.as_lines if is_curved else examination).measurement.among(
+        np.array([matches.sum(0), after])
+    )[finding.cause]
     before, now = measured(figures, finding.measure)[0]
     ratio, before = finding.now / finding.usual, before or np.inf
     # Of a growth, the share is that of its logarithm.

@@ -44,7 +44,18 @@ class LevelTest:
         stands = (mean(residual[-BLOCKS // 2 :]) - start) * steps > THIRD * steps**2
         possible = self.onsets & stands & (np.abs(steps) >= self.least)
         sizes = np.abs(steps) * np.sqrt(before * after / np.maximum(before + after, 1)) * possible
-        return int(sizes.argmax()) if sizes.max() > 0 else None
+        if not sizes[onset := int(sizes.argmax())] > 0:
+            return None
+        # Quiet hours would date a new slope too late.
+        shares = self._shares(start[max(onset - BLOCKS // 2, 0)], steps[onset], onset)
+        while onset > len(residual) - BLOCKS and self.onsets[onset - 1] and shares[onset - 1] > 0.5:
+            onset -= 1
+        return onset
+
+    def _shares(self, usual: float, step: float, onset: int) -> Array:
+        """(blocks,): how much of a step each shows. A new slope makes less of one where causes add less."""
+        carried = self.levels.carried / (median(self.levels.carried[onset:]) or np.nan)
+        return (self.levels.residual - usual) / step / np.nan_to_num(carried.clip(THIRD / 2, 1), nan=1)
 
     def finding(self) -> Finding | None:
         levels, onset = self.levels, self._onset
@@ -87,7 +98,7 @@ class LevelTest:
     def _lasts(self, onset: int, usual: float, step: float) -> bool:
         """Whether a step has held round the clock, and for longer than a period, as no holiday does."""
         levels, window = self.levels, self.levels.window
-        shares = (levels.residual[onset:] - usual) / step
+        shares = self._shares(usual, step, onset)[onset:]
         shares, blocks = shares[~np.isnan(shares)], len(shares)
         if blocks < BLOCKS or len(shares) < BLOCKS / 2 or shares[-1] < THIRD:
             return False
@@ -97,7 +108,10 @@ class LevelTest:
                 np.argsort(window.times[window.block == onset - 1])
             ]
             late = median(before[-len(before) // 6 :]) - median(before[: len(before) // 2])
-            return bool(late / step > 0.5 and (shares > THIRD).all())
+            return bool(
+                self._shares(levels.residual[onset - 1] - late, step, onset)[onset - 1] > 0.5
+                and (shares > THIRD).all()
+            )
         return bool((shares < THIRD).sum() <= min(blocks - BLOCKS, blocks / 4))
 
     def _history_before(self, onset: int) -> Figures:

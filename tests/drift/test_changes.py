@@ -312,3 +312,19 @@ def test_a_cost_is_no_more_than_its_series_has_moved():
     moved = frame["web"][AFTER].mean() - frame["web"][~AFTER].mean()
     assert costs["web"].change < 1.15 * moved < costs["api"].change
     assert costs["cpu"].share == pytest.approx(2, rel=0.15)
+
+
+def test_a_bursty_cause_has_its_new_slope_told_in_full_and_recovers():
+    random, rows = np.random.default_rng(0), np.arange((WINDOW + 6) * DAY)
+    load = (
+        1
+        + 0.02 * random.normal(size=len(rows))
+        + (random.random(len(rows)) < 0.02) * random.random(len(rows))
+    )
+    slope = np.where((rows >= CHANGE) & (rows < CHANGE + 3 * DAY), 4, 2)
+    cpu = slope * np.roll(load, 1) + random.normal(0, 0.02, len(rows))
+    times = pd.date_range(START, periods=len(rows), freq="5min")
+    results = replayed(pd.DataFrame({"load": load, "cpu": cpu}, times), [0, 3, 4, 6])
+    assert told(results) == [(3, "strength", "load", "cpu")]
+    assert results[4].open[0].after.slope == pytest.approx(4, rel=0.05)
+    assert (len(results[6].reverted), results[6].open) == (1, ())
