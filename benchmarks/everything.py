@@ -1,13 +1,13 @@
 """Seconds and peak memory of every feature, through the library, the command line and the flow.
 
-python -m benchmarks.everything [SERIESxDAYS ...] [--only library families commands flow]
+python -m benchmarks.everything [SERIESxDAYS | FILE ...] [--only library families commands flow]
 
-The data is five-minute metrics. A library call is timed in a process of its own, after one call on a small
-input. A command is timed as a whole process, with its children. Memory is the peak of all those processes.
+The data is planted five-minute metrics, or a fortnight and a day of a real Parquet FILE. A library call is
+timed in a process of its own, after one call on a small input. A command is timed as a whole process, with
+its children. Memory is the peak of all those processes.
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import subprocess
@@ -24,14 +24,36 @@ import psutil
 import tcdf
 from benchmarks.rig import write_config
 from tcdf.example import write_lake
+from tcdf.parquet import read_frame
 from tcdf.planted import System, as_metrics
+from tcdf.store.runs import Store
 from tcdf.tcti.settings import Family
 
-SEED, DAY = 4000, 288
+SEED, DAY, ONE_DAY = 4000, 288, pd.Timedelta(days=1)
 
 
 def metrics(series, days):
     return as_metrics(System.random(series, SEED).simulate(days * DAY, SEED), SEED)
+
+
+def frame_of(size):
+    """A window, and one day more."""
+    if Path(size).exists():
+        frame = tcdf.read(size)
+        start = frame.index[0].ceil("D")
+        frame = frame[(frame.index >= start) & (frame.index < start + 15 * ONE_DAY)]
+        return frame if frame.index.tz else frame.tz_localize("UTC")
+    series, days = map(int, size.split("x"))
+    return metrics(series, days + 1)
+
+
+def strongest(edges):
+    return edges.query("cause != effect").nlargest(1, "strength").iloc[0]
+
+
+def incident(frame):
+    """Two hours of the last day, to ask `why` of."""
+    return [f"{frame.index[-1] - pd.Timedelta(hours=hours):%FT%R}" for hours in (8, 6)]
 
 
 def library_calls(frame, lake):
@@ -39,16 +61,20 @@ def library_calls(frame, lake):
     from tcdf.panel import Panel
     from tcdf.report.page import render
 
-    today, done = frame[DAY:], {}
+    rows, done = ONE_DAY // (frame.index[1] - frame.index[0]), {}
+    yesterday, today = frame[:-rows], frame[rows:]
     calls = {
         "read": lambda: tcdf.read(lake, time="time"),
-        "discover": lambda: tcdf.discover(frame[:-DAY], max_lag=6),
+        "discover": lambda: tcdf.discover(yesterday, max_lag=6),
         "discover, paper, 4 targets": lambda: tcdf.discover(
             today, max_lag=3, method="paper", targets=list(frame)[:4]
         ),
         "tune": lambda: tcdf.tune(today, done["discover"]),
         "forecast": lambda: tcdf.forecast(done["tune"], today),
-        "drift, first night": lambda: tcdf.watch(frame[:-DAY], max_lag=6),
+        "what_if": lambda: done["discover"].what_if({strongest(done["discover"].edges).cause: "+10%"}),
+        "why, given the graph": lambda: tcdf.why(today, *incident(frame), reference=done["discover"]),
+        "why": lambda: tcdf.why(today, *incident(frame), max_lag=6),
+        "drift, first night": lambda: tcdf.watch(yesterday, max_lag=6),
         "drift": lambda: tcdf.watch(today, done["drift, first night"]),
         "report": lambda: render(done["drift"], done["discover"], Panel.from_frame(today), {}),
     }
@@ -58,15 +84,15 @@ def library_calls(frame, lake):
         yield name, time.perf_counter() - start
 
 
-def in_library(series, days, folder):
+def in_library(size, folder):
     list(library_calls(metrics(4, 4), folder / "lake"))
-    for name, seconds in library_calls(metrics(series, days + 1), folder / "lake"):
+    for name, seconds in library_calls(frame_of(size), folder / "lake"):
         print(f"  library  {name}: {seconds:.2f} s", flush=True)
 
 
-def in_families(series, days, folder):
-    frame = metrics(series, days)
-    link = System.random(series, SEED).truth[["cause", "effect"]][:1]
+def in_families(size, folder):
+    frame = frame_of(size)
+    link = [tuple(strongest(tcdf.discover(frame, max_lag=6).edges)[["cause", "effect"]])]
     for family in get_args(Family):
         start = time.perf_counter()
         tcdf.tune(frame, link, max_lag=6, model=family)
@@ -106,28 +132,31 @@ def command(folder, line):
     print(f"  command  tcdf {line}: {seconds:.2f} s, {peak:.2f} GiB{failed}", flush=True)
 
 
-def in_commands(series, days, folder):
+def in_commands(size, folder):
     for line in (
         "--help",
         "check tcdf.yaml",
         "discover lake --time time --max-lag 6 --out found",
         "tune lake --time time --links found --out tuned",
         "forecast tuned lake",
+        "why lake --time time --max-lag 6 --from {} --to {}".format(*incident(frame_of(size))),
     ):
         command(folder, line)
+    command(folder, f"what-if found {strongest(tcdf.load(folder / 'found').edges).cause}=+10%")
 
 
-def in_flow(series, days, folder):
-    for night in (0, 1):
-        command(
-            folder, f"run tcdf.yaml --as-of {pd.Timestamp('2026-01-01') + pd.Timedelta(days=days + night):%F}"
-        )
-    latest = json.loads((folder / "graphs/latest.json").read_text())["run"]
-    print(
-        "  flow    ", json.loads((folder / "graphs/runs" / latest / "manifest.json").read_text())["timings"]
-    )
-    edge = System.random(series, SEED).links[0]
+def in_flow(size, folder):
+    frame = frame_of(size)
+    end, period = frame.index[-1].ceil("D"), incident(frame)
+    del frame
+    for as_of in (end - ONE_DAY, end):
+        command(folder, f"run tcdf.yaml --as-of {as_of:%F}")
+        run = Store(folder / "graphs").latest()
+        print("  flow    ", run.manifest["timings"], flush=True)
+    edge = strongest(read_frame(run["edges.parquet"]))
     command(folder, f"history tcdf.yaml {edge.cause} {edge.effect}")
+    command(folder, "why tcdf.yaml --from {} --to {}".format(*period))
+    command(folder, f"what-if tcdf.yaml {edge.cause}=+10%")
 
 
 PARTS = {
@@ -143,10 +172,12 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for size in arguments.sizes:
-            series, days = map(int, size.split("x"))
-            print(f"{series} series × {days * DAY} steps", flush=True)
-            write_lake(metrics(series, days + 1), Path(scratch, size, "lake"))
-            write_config(Path(scratch, size, "tcdf.yaml"), window=f"{days}d", max_lag=6)
+        for number, size in enumerate(arguments.sizes):
+            frame, folder = frame_of(size), Path(scratch, str(number))
+            days = (frame.index[-1] - frame.index[0]).days
+            print(f"{size}: {frame.shape[1]} series × {len(frame) * days // (days + 1)} steps", flush=True)
+            write_lake(frame, folder / "lake")
+            del frame
+            write_config(folder / "tcdf.yaml", window=f"{days}d", max_lag=6)
             for part in arguments.only:
-                PARTS[part](series, days, Path(scratch, size))
+                PARTS[part](size, folder)

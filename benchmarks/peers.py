@@ -22,7 +22,7 @@ from tcdf.lake.reading import read_panel
 from tcdf.quality.rules import quarantine
 
 MAX_LAG = 6
-REAL = ("danube", "call_graphs", "services", "shop")
+REAL = ("danube", "call_graphs", "services", "shop", "it_monitoring")
 
 
 def ours(frame, lags):
@@ -116,9 +116,10 @@ if __name__ == "__main__":
     parser.add_argument("--series", type=int, nargs="+", default=[20, 100])
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--limit", type=float, default=120)
+    parser.add_argument("--suites", nargs="+", choices=REAL, default=REAL)
     parser.add_argument("--real", metavar="DATA_FOLDER")
     arguments = parser.parse_args()
-    for case in REAL if arguments.real else arguments.series:
+    for case in arguments.suites if arguments.real else arguments.series:
         for peer in arguments.peers:
             if arguments.real:
                 within(arguments.limit, measure_real, peer, arguments.real, case)

@@ -7,7 +7,6 @@ python -m benchmarks.scaling workers [--method paper]
 import argparse
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -21,29 +20,26 @@ from tests.services import own_dask_cluster
 
 WINDOW = timedelta(days=14)
 AS_OF = datetime(2026, 1, 1, tzinfo=UTC) + WINDOW
-FANNED_OUT = ("train", "tune")
+FANNED_OUT = ("train", "tune", "drift")
 
 
 def by_library(path: str) -> None:
-    """The flow's stages as plain calls, on two threads where the flow has two workers."""
-    from tcdf.discovery.fanning import Cores
+    """The flow's stages as plain calls, on two cores where the flow has two workers."""
     from tcdf.discovery.pipeline import find_graph, prepare
     from tcdf.drift.comparison import Context, compare
     from tcdf.lake.window import read_window
     from tcdf.quality.validation import validate
     from tcdf.report.page import render
-    from tcdf.tcti.links import requests
-    from tcdf.tcti.nightly import nightly_job
-    from tcdf.tcti.tuning import merge, tune_targets
+    from tcdf.tcti.nightly import flow_job
+    from tcdf.tcti.pipeline import tune_here
 
     config = load_config(path)
     reading = read_window(config.source, AS_OF, config.window)
     validation = validate(reading, config.quality, None).require()
     plan = prepare(reading.panel, config.discovery, validation.quarantined)
-    graph = find_graph(plan, fan=Cores(count=2))
-    job = nightly_job(reading.panel, requests(graph), graph.set_aside, graph.max_lag, config.tuning, config)
-    with ThreadPoolExecutor(2) as pool:
-        tuned = merge(job, list(pool.map(lambda half: tune_targets(job, job.targets[half::2]), (0, 1))))
+    graph = find_graph(plan)
+    job = flow_job(plan.prepared, graph, graph.set_aside, graph.max_lag, config.tuning, config)
+    tuned = tune_here(job)
     graph = replace(graph, edges=tuned.annotate(graph.edges))
     files = validation.files() | graph.files() | tuned.files()
     drift = compare(reading.panel, plan, graph, None, Context(AS_OF, config.drift))

@@ -80,7 +80,12 @@ class Usual:
         swinging = 1 - (replace(self, swing=0).spread(error, periods) / spread) ** 2
         ratio = abs(difference) / spread
         # Satterthwaite's degrees of freedom.
-        return float(min(ratio, -ndtri(stdtr(TAILS / swinging**2, -ratio)))) if swinging > 0 else ratio
+        return as_normal(ratio, TAILS / swinging**2) if swinging > 0 else ratio
+
+
+def as_normal(t: float, freedom: float) -> float:
+    """The normal deviate that is as rare as this size of Student's t."""
+    return float(min(t, -ndtri(stdtr(freedom, -t))))
 
 
 def beyond(value: float, earlier: Array) -> float:

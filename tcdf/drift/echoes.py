@@ -56,7 +56,11 @@ def without_echoes(baseline: Baseline) -> Baseline:
             return edge[::-1] in near or any(
                 (anywhere or each[1] in ends) and not is_loose(each) for each in near
             )
-        if is_confounded(edge, change, near):
+        # While one cause acts at another lag than its mechanism has, causes that move with it make up for it.
+        is_delayed = any(each[1] == edge[1] and other.kind == "lag" for each, other in near.items())
+        if is_confounded(edge, change, near) or (
+            is_delayed and change.kind == "strength" and not change.excess
+        ):
             return True
         # Past a series that has moved, slopes bend and levels follow less than exactly.
         upstream = nx.single_source_shortest_path_length(follows, edge[1], NEIGHBOURHOOD + 1).keys() - {

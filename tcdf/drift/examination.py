@@ -147,9 +147,9 @@ class Examination:
         for cause in causes:
             periods, spans = np.split(found[cause], [len(starts)])
             periods["epoch"] = since
-            watch = Watch(
-                cause, "absent", history=periods[periods["rows"] > THIRD * periods["rows"].max(initial=0)]
-            )
+            known = self.target.watches.get(cause) or Watch(cause, "absent", sign=1)
+            history = periods[periods["rows"] > THIRD * periods["rows"].max(initial=0)]
+            watch = replace(known, role="absent", history=history)
             tests.append(
                 ChangeTest(
                     watch, self.measurement, spans, onsets, since, self._known, lambda _: 0.0, self.thresholds

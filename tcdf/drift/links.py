@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tcdf.drift.baseline import Change, Figures, Watch
-from tcdf.drift.calibration import Usual, beyond
+from tcdf.drift.calibration import Usual, as_normal, beyond
 from tcdf.drift.measurement import Measurement, measured
 from tcdf.drift.thresholds import (
     BLOCKS,
@@ -156,6 +156,11 @@ class ChangeTest:
         # A correlation is bounded, so its swings have no heavy tail.
         plain = abs(now - expected) / usual.spread(error, periods)
         score = plain if measure == "correlation" else usual.score(now - expected, error, periods)
+        # A span of hourly data may have three dozen rows, of which the columns and the filter take some.
+        freedom = max(rows[onset] - len(self.measurement.series) - 2, 1)
+        score *= np.sqrt(freedom / rows[onset])
+        # Fisher's scale makes a correlation normal, unless it is with a size or a product, which are skewed.
+        score = score if measure == "strength" and self.watch.sign else as_normal(score, freedom)
         return Finding(self.watch.cause, measure, onset, usual.centre, float(now), float(score))
 
     def _growth(self, onset: int, *figures: str) -> Iterator[float]:
@@ -229,7 +234,8 @@ class ChangeTest:
         if not (found := self._likeliest("strength", matters)):
             return None
         onset, usual = found
-        if self._is_calm("strength", usual) and abs(usual.centre) < PLAIN * usual.spread(0, np.inf):
+        faint = max(PLAIN * usual.spread(0, np.inf), self.thresholds.min_change / 2)
+        if self._is_calm("strength", usual) and abs(usual.centre) < faint:
             # The threshold allows for the many pairs that have no link, whose strength is known: it is 0.
             usual = replace(usual, centre=0.0, sampling=1e-300)
         # A weak link shows more strongly when its cause grows louder.

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from tcdf.discovery.fanning import Progress
+from tcdf.discovery.cores import WORTH_PROCESSES, on_processes, split
+from tcdf.discovery.fanning import CPU_BATCH, Progress
+from tcdf.network.devices import usable_cores
 from tcdf.tcti import covariates
 from tcdf.tcti.arrays import unnest, unpack
 from tcdf.tcti.forecaster import Forecaster, quantiles
@@ -48,6 +51,19 @@ def tune_targets(job: Job, targets: Sequence[str], progress: Progress | None = N
             if progress:
                 progress(done, len(usable))
     return records.files()
+
+
+def tune_here(job: Job, progress: Progress | None = None) -> Tuned:
+    """On this machine. The networks' families use all its cores, or its card, by themselves."""
+    targets, cores = job.targets, usable_cores()
+    if job.setup.tuning.model != "var" or len(targets) < WORTH_PROCESSES or cores == 1:
+        return merge(job, [tune_targets(job, targets, progress)])
+    batches, found = split(targets, len(targets) // CPU_BATCH), []
+    for files in on_processes(partial(tune_targets, job), batches, cores):
+        found.append(files)
+        if progress:
+            progress(sum(map(len, batches[: len(found)])), len(targets))
+    return merge(job, found)
 
 
 def merge(job: Job, batches: Sequence[Mapping[str, bytes]]) -> Tuned:

@@ -19,7 +19,7 @@ from tcdf.preprocessing.transform import Prepared, preprocess
 from tcdf.tcti.covariates import of_mechanisms
 from tcdf.tcti.job import Job, make_job
 from tcdf.tcti.links import Request, requests, require_known
-from tcdf.tcti.pipeline import merge, tune_targets, with_proposals
+from tcdf.tcti.pipeline import tune_here, with_proposals
 from tcdf.tcti.settings import TuneOptions, TuningSettings, TuningSetup
 from tcdf.tcti.tuned import Tuned
 
@@ -86,7 +86,7 @@ def tune(
     job = job_of(data, links, time=time, entity=entity, events=events, **given, **options)
     if links is None:
         job = with_proposals(job)
-    tuned = merge(job, [tune_targets(job, job.targets, progress)])
+    tuned = tune_here(job, progress)
     if len(tuned.links) and tuned.links["delta"].isna().all():
         raise InputError("\n".join(["No link could be tuned.", *tuned.links["note"].unique()[:5]]))
     return tuned

@@ -178,6 +178,17 @@ def test_results_do_not_depend_on_order_units_or_batches(tuned, system, metrics)
     pd.testing.assert_frame_equal(found.links, tuned.links, rtol=0.05)
 
 
+def test_processes_tune_as_one_thread_does(tuned, system, metrics, monkeypatch):
+    for name, value in {"WORTH_PROCESSES": 2, "CPU_BATCH": 2, "usable_cores": lambda: 2}.items():
+        monkeypatch.setattr(f"tcdf.tcti.pipeline.{name}", value)
+    counts = []
+    apart = tune(
+        metrics[:4032], system.truth[["cause", "effect"]], 8, progress=lambda *count: counts.append(count)
+    )
+    pd.testing.assert_frame_equal(apart.links, tuned.links)
+    assert counts == [(2, 4), (4, 4)]
+
+
 def test_one_wild_value_changes_no_verdict(system):
     frame = system.simulate(3000, 0)
     frame.loc[[100, 2900], "load"] = [1e5, 2e5]
