@@ -118,10 +118,8 @@ def updated(evidence: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
     old, new = (
         each["cause"].to_numpy(np.int64) << 32 | each["effect"].to_numpy() for each in (evidence, later)
     )
-    # Sorting is several times faster than the hash table of `np.unique`.
-    keys = np.sort(np.r_[old, new])
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    before, after = keys.searchsorted(old), keys.searchsorted(new)
+    keys, places = np.unique(np.r_[old, new], return_inverse=True)
+    before, after = places[: len(old)], places[len(old) :]
     columns = {}
     for name in dict.fromkeys([*later, *evidence]):
         dtype = (later if name in later else evidence)[name].dtype

@@ -18,7 +18,7 @@ from tcdf.mechanism.mechanism import Inputs, Mechanism
 from tcdf.mechanism.signals import counted, row_scale
 from tcdf.mechanism.stepwise import Penalties, select
 from tcdf.mechanism.terms import Kind, Term, complete, design
-from tcdf.preprocessing.arrays import Array, Flags
+from tcdf.preprocessing.arrays import Array, Flags, Floats
 from tcdf.preprocessing.gaps import innovations
 from tcdf.preprocessing.scale import scaled, units_per_step
 from tcdf.preprocessing.thresholds import WINSOR_SPREADS
@@ -54,13 +54,17 @@ def fit_terms(
     rows: Flags | None = None,
     *,
     refine_to: int | None = None,
+    scale: Floats | None = None,
 ) -> Mechanism:
-    """The mechanism with these terms, which number the series as `prepared` does, in its best form."""
+    """The mechanism with these terms, which number the series as `prepared` does, in its best form.
+
+    `scale` is the target's `Signals.scale_of`, where that is at hand.
+    """
     place = prepared.place(target)
     places = [place, *sorted({cause for term in terms for cause in term.causes} - {place})]
     names = tuple(prepared.names[each] for each in places)
     own = tuple(sorted(term.renumbered({each: at for at, each in enumerate(places)}) for term in terms))
-    sample, nothing = _sample(prepared, names, rows), np.zeros(0)
+    sample, nothing = _sample(prepared, names, rows, scale), np.zeros(0)
     factors = factors or Factors.none(len(prepared.names))
     straight = tuple(term for term in own if not (term.source and term.kind == Kind.HINGE))
     straight = straight if {term.source for term in straight} == {term.source for term in own} else own
@@ -86,16 +90,23 @@ def refit(mechanism: Mechanism, prepared: Prepared, rows: Flags | None = None) -
     return _with_effects(_fitted(mechanism, sample)[0], sample)
 
 
-def weighted_design(mechanism: Mechanism, prepared: Prepared) -> tuple[Array, Array, Array]:
+def weighted_design(
+    mechanism: Mechanism, prepared: Prepared, scale: Floats | None = None
+) -> tuple[Array, Array, Array]:
     """The design matrix, the target, and the square root of each row's weight, as the fit takes them."""
-    return _weighted(mechanism, _sample(prepared, mechanism.inputs, None))
+    return _weighted(mechanism, _sample(prepared, mechanism.inputs, None, scale))
 
 
-def _sample(prepared: Prepared, names: tuple[str, ...], rows: Flags | None) -> _Sample:
-    target, age = [prepared.place(names[0])], prepared.panel.age
-    [shocks] = innovations(prepared.filled[target], prepared.seen[target], age)
-    scale = row_scale(shocks, prepared.informative[target[0]], age, prepared.slots).astype(np.float64)
-    return _Sample(prepared, Inputs.of(prepared, names), scale if rows is None else scale * rows)
+def _sample(
+    prepared: Prepared, names: tuple[str, ...], rows: Flags | None, scale: Floats | None = None
+) -> _Sample:
+    if scale is None:
+        target, age = [prepared.place(names[0])], prepared.panel.age
+        [shocks] = innovations(prepared.filled[target], prepared.seen[target], age)
+        scale = row_scale(shocks, prepared.informative[target[0]], age, prepared.slots)
+    return _Sample(
+        prepared, Inputs.of(prepared, names), scale.astype(np.float64) * (True if rows is None else rows)
+    )
 
 
 def _weighted(mechanism: Mechanism, sample: _Sample) -> tuple[Array, Array, Array]:

@@ -65,7 +65,9 @@ def find_leftovers(
 
 
 def _left(mechanism: Mechanism, prepared: Prepared, signals: Signals, max_lag: int) -> _Left | None:
-    columns, target, scale = weighted_design(mechanism, prepared)
+    columns, target, scale = weighted_design(
+        mechanism, prepared, signals.scale_of(prepared.place(mechanism.target))
+    )
     if np.count_nonzero(scale) < limits.FEWEST_ROWS:
         return None
     blocks = blocks_of(scale)

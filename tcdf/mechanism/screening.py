@@ -198,7 +198,7 @@ def _correlate(
         together = lagged_scores(ahead, resident(signals.views, device).reshape(-1, rows))
     for number, model in enumerate(models):
         series = pools[model.target] if pools else np.arange(count)
-        own = signals.views[:, series] if pools else signals.views
+        own = signals.views.take(series, 1) if pools else signals.views
         scores = lagged_scores(ahead[[number]], own.reshape(-1, rows))[0] if pools else together[number]
         lines = _multipliers(model, max_lag)
         weighted = (

@@ -148,5 +148,5 @@ def _signal(term: Term, values: NDArray[Any], age: Places, factors: Any) -> NDAr
     if term.kind == Kind.MEAN:
         sums = np.concatenate([[0], source.cumsum(dtype=np.float64)])
         length = np.minimum(age + 1, SPANS[term.detail])
-        return (sums[1:] - sums[np.arange(1, len(sums)) - length]) / length
+        return (sums[1:] - sums.take(np.arange(1, len(sums)) - length)) / length
     return source

@@ -149,7 +149,7 @@ def _target(structure: Structure, target: int) -> tuple[list[Verdict], Mechanism
     }
     terms = [term for term in regression.terms if causes.issuperset(term.causes)]
     terms += [Term(Kind.LINE, driver, each["lag"]) for driver, each in cyclic.items()]
-    return verdicts, fit_terms(plan.prepared, plan.names[target], terms, plan.factors)
+    return verdicts, fit_terms(plan.prepared, plan.names[target], terms, plan.factors, scale=regression.scale)
 
 
 SCREEN = Stage(

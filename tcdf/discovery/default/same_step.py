@@ -141,12 +141,12 @@ def _search(plan: Plan, matrix: Floats, ties: Array) -> _Search:
     rows = np.maximum(signals.seen.sum(1), 1)
     chance = squared_z(settings.false_discovery_rate / count)
     weakest = (limits.SAME_STEP_FLOOR * settings.min_strength) ** 2
-    blankets = [
-        pursue(matrix, each, limits.CANDIDATES - 3, chance / 2 / rows[each])[0] for each in range(count)
-    ]
+    # A candidate must show half of the least charge. Among thousands, chance alone would fill every list.
+    least = np.maximum(chance / rows, weakest) / 2
+    blankets = [pursue(matrix, each, limits.CANDIDATES - 3, least[each])[0] for each in range(count)]
     search = _Search([], [], [])
     for series in range(count):
-        own = _candidates(plan, matrix, blankets, series, chance / 2 / rows[series])
+        own = _candidates(plan, matrix, blankets, series, least[series])
         shared = np.maximum((signals.seen[own] & signals.seen[series]).sum(1), 1)
         charges = np.maximum(chance / shared, weakest) + limits.MISFIT * np.sqrt(ties[series] * ties[own])
         both = np.r_[own, series]
