@@ -4,7 +4,7 @@ python -m benchmarks.everything [SERIESxDAYS | FILE ...] [--only library familie
 
 The data is planted five-minute metrics, or a fortnight and a day of a real Parquet FILE. A library call is
 timed in a process of its own, after one call on a small input. A command is timed as a whole process, with
-its children. Memory is the peak of all those processes.
+its children. Memory is the peak of all those processes, with what they share counted once.
 """
 
 import argparse
@@ -102,9 +102,9 @@ def in_families(size, folder):
 def watched(pid, running):
     """The peak memory in GiB of a process and its children, and the seconds until it ended."""
     start, peak, process = time.perf_counter(), 0, psutil.Process(pid)
-    while running(0.2):
+    while running(0.5):
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
+            peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children(True))))
     return peak / 2**30, time.perf_counter() - start
 
 

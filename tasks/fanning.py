@@ -22,6 +22,7 @@ from tcdf.store.checkpoints import finished_batches, save_batch
 from tcdf.tasks.cluster import lost_connection
 from tcdf.tasks.local_cluster import LOOPBACK
 from tcdf.tasks.night import Night
+from tcdf.tasks.parcel import Parcel, packed
 from tcdf.tasks.stage import UNCACHED, report_progress
 from tcdf.versions import versions
 
@@ -90,20 +91,21 @@ def _computed(
     finished: SimpleQueue[Future] = SimpleQueue()
     runner = Task(_run_batch, name=label.lower(), **UNCACHED) if _reach_prefect(workers) else _run_batch
     code = versions()["code"] if night.config.dask.address else None
-    try:
-        with lost_connection():
-            parcel, receipts = _send(client, _Parcel(work, job, code), workers)
-            for batch, receipt in zip(batches(items, len(receipts), gpu), cycle(receipts)):
-                options = {"key": _key(label.lower()), **placement}
-                future = night.flow_context.run(client.submit, runner, parcel, batch, receipt, **options)
-                future.add_done_callback(finished.put)
-                pending[future] = batch
-        while pending:
-            future = _next_finished(finished, night.cluster.watchdog(workers, gpu=gpu))
-            yield pending.pop(future), _result(future)
-    finally:
-        for future in pending:
-            future.release()
+    with packed((work, job, code), same_machine=not night.config.dask.address) as parcel:
+        try:
+            with lost_connection():
+                shared, receipts = _send(client, parcel, workers)
+                for batch, receipt in zip(batches(items, len(receipts), gpu), cycle(receipts)):
+                    options = {"key": _key(label.lower()), **placement}
+                    future = night.flow_context.run(client.submit, runner, shared, batch, receipt, **options)
+                    future.add_done_callback(finished.put)
+                    pending[future] = batch
+            while pending:
+                future = _next_finished(finished, night.cluster.watchdog(workers, gpu=gpu))
+                yield pending.pop(future), _result(future)
+        finally:
+            for future in pending:
+                future.release()
 
 
 def _next_finished(finished: SimpleQueue[Future], watch: Callable[[], None]) -> Future:
@@ -114,7 +116,7 @@ def _next_finished(finished: SimpleQueue[Future], watch: Callable[[], None]) -> 
             watch()
 
 
-def _send(client: Client, parcel: "_Parcel", workers: dict[str, int]) -> tuple[Future, list[Future]]:
+def _send(client: Client, parcel: Parcel, workers: dict[str, int]) -> tuple[Future, list[Future]]:
     """The parcel, and for each slot a task that fetches it there. A batch goes where its receipt is.
 
     As a task's result, the parcel is made again if its holders die. Scattered data would be lost, and a
@@ -154,16 +156,8 @@ def _reach_prefect(workers: dict[str, int]) -> bool:
     )
 
 
-class _Parcel:
-    """What all batches share. Neither Prefect nor Dask looks inside a plain class."""
-
-    def __init__(self, work: Callable[..., Any], job: Any, code: str | None) -> None:
-        self.work = work
-        self.job = job
-        self.code = code
-
-
-def _run_batch(parcel: _Parcel, batch: list[str], receipt: bool) -> Any:
-    if parcel.code not in (None, versions()["code"]):
+def _run_batch(parcel: Parcel, batch: list[str], receipt: bool) -> Any:
+    work, job, code = parcel.contents
+    if code not in (None, versions()["code"]):
         raise TcdfError("A Dask worker that joined during the run has another build of tcdf. Replace it.")
-    return parcel.work(parcel.job, batch)
+    return work(job, batch)

@@ -18,7 +18,7 @@ from tcdf.tasks.environment import restoring
 CPU, GPU = "CPU", "GPU"
 """The Dask resources that keep each kind of batch to its kind of worker."""
 LOOPBACK = "127.0.0.1"
-# Each process holds its own copy of the panel. Further cores become threads.
+# The processes share the panel, and each takes about 0.3 GiB more. Further cores become threads.
 _MOST_CPU_WORKERS = 8
 _WORKER_VARIABLES = "distributed.nanny.pre-spawn-environ"
 _DASK_SETTINGS: dict[str, Any] = {

@@ -48,7 +48,10 @@ def rules(settings: QualitySettings) -> list[Rule]:
 def quarantine(panel: Panel, settings: QualitySettings | None = None) -> dict[str, str]:
     """Each broken series, with the reason."""
     settings = settings or QualitySettings()
-    figures = profile(panel, settings)
+    return broken(profile(panel, settings), settings)
+
+
+def broken(figures: pd.DataFrame, settings: QualitySettings) -> dict[str, str]:
     reasons: dict[str, str] = {}
     for rule in rules(settings):
         for name in figures.index[~figures[rule.column].between(rule.least, rule.most)]:

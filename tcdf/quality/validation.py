@@ -13,7 +13,7 @@ from tcdf.lake.time.grid import spelled
 from tcdf.lake.time.stamps import DAY
 from tcdf.lake.window import Reading
 from tcdf.quality.profile import profile
-from tcdf.quality.rules import rules
+from tcdf.quality.rules import broken, rules
 from tcdf.quality.settings import QualitySettings
 from tcdf.quality.suite import check_expectations, check_rules
 from tcdf.wording import listed
@@ -54,17 +54,23 @@ class Validation:
 
 
 def validate(
-    reading: Reading, settings: QualitySettings, previous: Mapping[str, bytes] | None = None
+    reading: Reading,
+    settings: QualitySettings,
+    previous: Mapping[str, bytes] | None = None,
+    *,
+    dry: bool = False,
 ) -> Validation:
-    """Judge a window. `previous` is the run before, against which the schema is compared."""
+    """Judge a window. `previous` is the run before, against which the schema is compared.
+
+    A `dry` run keeps no record of the rules, so it spares the two seconds of loading Great Expectations.
+    """
     panel = reading.panel
     before = Validation.from_files(previous) if previous is not None and FILE in previous else None
     figures = profile(panel, settings)
     own, unchecked = check_expectations(panel, settings.expectations)
-    checks = [*check_rules(figures, rules(settings)), *own]
-    quarantined = dict(
-        sorted({name: why for check in checks[::-1] for name, why in check.failed.items()}.items())
-    )
+    checks = own if dry else [*check_rules(figures, rules(settings)), *own]
+    failed = {name: why for check in checks[::-1] for name, why in check.failed.items()}
+    quarantined = dict(sorted((failed | (broken(figures, settings) if dry else {})).items()))
     names = set(panel.names)
     gone = sorted({*before.kept, *before.quarantined} - names) if before else []
     lost = [name for name in gone if before and name in before.kept]

@@ -131,7 +131,7 @@ def _data(config: "Config", given: str | None, found: CheckOutput) -> None:
     found.add("Step", f"{reading.grid}: {rows}", step=str(reading.grid), rows=panel.rows)
     with suppress(TcdfError):
         previous = Store(config.store).latest(before=as_of)
-    validation = validate(reading, config.quality, previous)
+    validation = validate(reading, config.quality, previous, dry=True)
     kept = validation.kept
     found.add("Kept", f"{len(kept):,} series: {listed(kept, _MOST_LISTED)}", kept=kept)
     reasons = [f"{name}: {reason}" for name, reason in validation.quarantined.items()]
