@@ -65,7 +65,7 @@ class Casework:
         fresh, groups, ids = (
             [edge for edge in changes if not changes[edge].incident],
             nx.utils.UnionFind(),
-            {},
+            dict[Edge, str](),
         )
         surest = {each.incident: each.score for each in sorted(changes.values(), key=lambda each: each.score)}
         for edge in fresh:

@@ -163,21 +163,22 @@ class ChangeTest:
         score = score if measure == "strength" and self.watch.sign else as_normal(score, freedom)
         return Finding(self.watch.cause, measure, onset, usual.centre, float(now), float(score))
 
-    def _growth(self, onset: int, *figures: str) -> Iterator[float]:
-        """How far each spread lies below its earlier range or, once above it, above its middle."""
+    def _growth(self, onset: int, *figures: str, noisier: bool = False) -> Iterator[float]:
+        """How far each spread has left its earlier range. If it may be `noisier`, all of a rise counts."""
         earlier = self.reference(onset)
         # Spreads of quick moves are relative to their window's.
         shown = earlier[earlier["time"] >= self.measurement.window.edges[0]]
         for name in figures:
             now, before = self.spans[onset][name], (shown if len(shown) else earlier)[name]
-            yield float(now - np.nanmedian(before)) if (past := beyond(now, before)) > 0 else past
+            past = beyond(now, before)
+            yield float(now - np.nanmedian(before)) if noisier and past > 0 else past
 
     def _presence(self) -> Finding | None:
         if not (found := self._likeliest("correlation", lambda now, before: now / before < 0.5)):
             return None
         onset, usual = found
         # More noise in either series, or a quieter cause, lowers a correlation while the link holds.
-        cause, effect = self._growth(onset, "cause_spread", "effect_spread")
+        cause, effect = self._growth(onset, "cause_spread", "effect_spread", noisier=True)
         expected = usual.centre * np.exp(-max(effect + abs(cause), 0))
         now, error = measured(self.spans[onset], "correlation")
         return (
@@ -217,7 +218,9 @@ class ChangeTest:
             return None
         # Noise in a cause dilutes its slope by the square of its growth, and by no more than the share of
         # variance that the link leaves unexplained (Frisch's bounds).
-        (growth,) = self._growth(onset, "cause_unique" if measure == "gain" else "effect_unique")
+        (growth,) = self._growth(
+            onset, "cause_unique" if measure == "gain" else "effect_unique", noisier=now / usual.centre < 1
+        )
         diluted = self.spans[onset]["strength"] if now / usual.centre < 1 else self.median("strength")
         leeway = min(2 * abs(growth), -np.log(diluted**2 + 1e-12)) + self.bending(onset)
         expected = usual.centre * np.clip(now / usual.centre, np.exp(-leeway), np.exp(leeway))
