@@ -1,4 +1,9 @@
-"""Seconds for a night of `tcdf backfill` or, given numbers of series, for the drift step alone."""
+"""Seconds for a night of drift.
+
+python -m benchmarks.drift_speed [SERIES ... | FILE ...]
+
+A night of `tcdf backfill`; or the drift step alone, on so many series; or a night of `tcdf.replay` on a file.
+"""
 
 import json
 import subprocess
@@ -9,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+import tcdf
 from benchmarks.drift_systems import MAX_LAG, plant, random_plan, simulate
 from tcdf.discovery.pipeline import find_graph, prepare
 from tcdf.discovery.settings import DiscoverySettings
@@ -71,7 +77,21 @@ def step(series):
     )
 
 
+def replayed(path):
+    nights = tcdf.replay(path, "14d", max_lag=MAX_LAG)
+    next(nights)
+    started, count = time.process_time(), sum(1 for _ in nights)
+    print(
+        f"{Path(path).parent.name}: {(time.process_time() - started) / count:.2f} s of CPU a night",
+        flush=True,
+    )
+
+
 def main(sizes):
+    if sizes and Path(sizes[0]).exists():
+        for path in sizes:
+            replayed(path)
+        return
     if not sizes:
         with tempfile.TemporaryDirectory() as folder:
             backfill(Path(folder))

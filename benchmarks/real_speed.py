@@ -8,7 +8,9 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import psutil
 
 import tcdf
 from tcdf.planted import System, as_metrics
@@ -24,15 +26,23 @@ CASES = {
 }
 
 
+def cpu_seconds():
+    """With those of the processes that many targets go to."""
+    return time.process_time() + sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children())
+
+
 def timed(frame):
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), cpu_seconds()
     tcdf.discover(frame, max_lag=6)
-    return time.perf_counter() - wall, time.process_time() - cpu
+    return time.perf_counter() - wall, cpu_seconds() - cpu
 
 
 if __name__ == "__main__":
     logging.getLogger("tcdf").setLevel(logging.ERROR)
     timed(System.random(5, 0, lags=(0, 1)).simulate(500, 0))
+    # A process's first network takes a second to load torch.
+    a, b, c, noise = np.random.default_rng(0).normal(size=(4, 1000))
+    timed(pd.DataFrame({"a": a, "b": b, "c": c, "y": np.roll(a * b * c, 1) + noise}))
     for case, rows in CASES.items():
         real = pd.read_parquet(Path(sys.argv[1], case, "data.parquet"))[:rows].set_index("time")
         plain = System.random(real.shape[1], 1000).simulate(len(real), 1000)

@@ -3,12 +3,11 @@
 python -m benchmarks.scale [SERIESxSTEPS ...]
 """
 
-import multiprocessing
-import resource
 import sys
 import time
 
 import tcdf
+from benchmarks.everything import call
 from benchmarks.scoring import f1, found_by, links
 from tcdf.planted import System, as_metrics
 
@@ -20,16 +19,12 @@ def measure(size):
     tcdf.discover(metrics.iloc[:300, :3], max_lag=6)
     start = time.perf_counter()
     graph = tcdf.discover(metrics, max_lag=6)
-    seconds, memory = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    seconds = time.perf_counter() - start
     found, _ = found_by(graph)
     accuracy = f1(found, links(system.truth["cause"], system.truth["effect"]))
-    print(
-        f"{series} series × {steps} steps: {seconds:.2f} s, {memory:.2f} GiB, F1 {accuracy:.3f}", flush=True
-    )
+    print(f"{series} series × {steps} steps: {seconds:.2f} s, F1 {accuracy:.3f}", flush=True)
 
 
 if __name__ == "__main__":
     for size in sys.argv[1:] or ["20x3000", "20x30000", "100x10000", "1000x10000"]:
-        process = multiprocessing.get_context("spawn").Process(target=measure, args=(size,))
-        process.start()
-        process.join()
+        call(measure, size)
