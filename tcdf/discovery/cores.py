@@ -45,6 +45,7 @@ def on_processes(work: Callable[[Item], Result], batches: Sequence[Item], cores:
     """Each batch's result, in order. The processes share the large arrays that `work` holds."""
     from joblib import Parallel, delayed
 
+    _stop_at_exit()
     # Copied on writing, since Numba would compile each kernel again for arrays that are read-only.
     parallel = Parallel(cores, "loky", return_as="generator", mmap_mode="c", batch_size=1)
     for results in parallel(delayed(_each)(work, share) for share in split(batches, _ROUNDS * cores)):
@@ -57,7 +58,17 @@ def on_cores(
     """`work(job, batch)` for batches that cover the targets, in order. A few are one batch, done here."""
     if (cores := usable_cores()) > 1 and len(targets) >= WORTH_PROCESSES:
         return on_processes(partial(work, job), split(targets, _ROUNDS * cores), cores)
-    return iter([work(job, targets)])
+    return iter(_each(partial(work, job), [targets]))
+
+
+@cache
+def _stop_at_exit() -> None:
+    """A caller that `multiprocessing` started would otherwise wait five minutes for the idle processes."""
+    from multiprocessing.util import Finalize
+
+    from joblib.externals.loky import get_reusable_executor
+
+    Finalize(None, lambda: get_reusable_executor(reuse=True).shutdown(), exitpriority=100)
 
 
 def _each(work: Callable[[Item], Result], batches: Sequence[Item]) -> list[Result]:

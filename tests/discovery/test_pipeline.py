@@ -125,3 +125,15 @@ def test_pools_on_a_wide_panel_give_the_graph_of_the_full_screen(monkeypatch):
     monkeypatch.setattr("tcdf.mechanism.thresholds.POOL", 12)
     pooled = tcdf.discover(frame, max_lag=6, required="s00 -> s01").edges
     assert len(whole.merge(pooled, on=["cause", "effect", "lag"])) >= max(len(whole), len(pooled)) - 2
+
+
+def test_a_child_process_that_used_processes_ends_at_once():
+    script = (
+        "import multiprocessing\n"
+        "from tcdf.discovery.cores import on_processes\n"
+        "def work(): print(*on_processes(abs, [-1, -2], 2))\n"
+        "child = multiprocessing.get_context('fork').Process(target=work)\n"
+        "child.start(); child.join(60); print(child.exitcode); child.kill()"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert ended.stdout == "1 2\n0\n"
