@@ -9,6 +9,8 @@ import tcdf
 from benchmarks.rivers import rivers
 from benchmarks.scoring import found_by, score
 from benchmarks.simulators import queueing
+from benchmarks.systems import sensors
+from tcdf.discovery.default import validation
 from tcdf.discovery.default.order_search import information, members, parent_chances
 from tcdf.planted import Link, System
 from tests.discovery.test_default import between
@@ -130,3 +132,19 @@ def test_a_lagged_cause_tells_which_way_its_effects_gaussian_link_points():
             between(tcdf.discover(pd.DataFrame({"a": a, "b": b, "c": b + noise[1], "idle": idle}), max_lag=2))
         )
     assert found.count({("a", "b"): 1, ("b", "c"): 0}) >= 5
+
+
+def test_smooth_sensors_get_their_lags_in_rows():
+    systems = [sensors(seed) for seed in range(3)]
+    scores = pd.concat(tcdf.evaluate(tcdf.discover(frame, max_lag=6), truth) for frame, truth in systems)
+    assert scores["delay_accuracy"].mean() > 0.55
+
+
+def test_no_link_is_tested_on_rows_before_its_entity_has_the_past(monkeypatch):
+    x, noise = np.random.default_rng(0).normal(size=(2, 100, 12))
+    frame = pd.DataFrame({"x": x.ravel(), "y": (np.roll(x, 3, 1) + noise).ravel()})
+    rows, rotate = [], validation.rotate
+    monkeypatch.setattr(validation, "rotate", lambda y, *rest: rows.append(len(y)) or rotate(y, *rest))
+    graph = tcdf.discover(frame.assign(run=np.arange(100).repeat(12)), entity="run", max_lag=3)
+    assert between(graph) == {("x", "y"): 3}
+    assert min(rows) == 100 * (12 - 3)
