@@ -41,6 +41,10 @@ def split(items: Sequence[Item], count: int) -> list[list[Item]]:
     return [list(items[start:end]) for start, end in pairwise(ends)]
 
 
+def worth_processes(targets: Sequence[str], cores: int) -> bool:
+    return cores > 1 and len(targets) >= WORTH_PROCESSES
+
+
 def on_processes(work: Callable[[Item], Result], batches: Sequence[Item], cores: int) -> Iterator[Result]:
     """Each batch's result, in order. The processes share the large arrays that `work` holds."""
     from joblib import Parallel, delayed
@@ -56,7 +60,7 @@ def on_cores(
     work: Callable[[Any, Sequence[str]], Result], job: Any, targets: Sequence[str]
 ) -> Iterator[Result]:
     """`work(job, batch)` for batches that cover the targets, in order. A few are one batch, done here."""
-    if (cores := usable_cores()) > 1 and len(targets) >= WORTH_PROCESSES:
+    if worth_processes(targets, cores := usable_cores()):
         return on_processes(partial(work, job), split(targets, _ROUNDS * cores), cores)
     return iter(_each(partial(work, job), [targets]))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from tcdf.discovery.cores import WORTH_PROCESSES, on_processes, one_blas_thread, split, thread_pool
+from tcdf.discovery.cores import on_processes, one_blas_thread, split, thread_pool, worth_processes
 from tcdf.network.devices import has_driver, resolve, usable_cores
 
 Progress = Callable[[int, int], None]
@@ -100,7 +100,7 @@ class Cores:
         threads = cores if device == "cpu" else feeding
         batches, results, (before, after) = stage.batches(job, targets, device, threads), [], stage.progress
         work = partial(_work, stage, job, device)
-        apart = stage.interpreted and device == "cpu" and cores > 1 and len(targets) >= WORTH_PROCESSES
+        apart = stage.interpreted and device == "cpu" and worth_processes(targets, cores)
         with thread_pool(threads) as pool:
             for result in on_processes(work, batches, cores) if apart else pool.map(work, batches):
                 results.append(result)

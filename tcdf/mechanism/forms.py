@@ -27,7 +27,7 @@ def forms_of(prepared: Prepared, names: Sequence[str], inputs: Inputs) -> Iterat
             choices.append((True, logarithms))
     for deseasonalised, floors in choices:
         left = np.sort(scaled(values, floors) - (scaled(usual, floors) if deseasonalised else 0))
-        middle = (left[:, (left.shape[1] - 1) // 2] + left[:, left.shape[1] // 2]) / 2
+        middle = np.median(left, axis=1)
         tamed = np.array([winsorised(each, winsor_limit(each)) for each in left - middle[:, None]])
         spreads = tamed.std(1)
         form = Form(deseasonalised, floors, middle + tamed.mean(1), np.where(spreads > 0, spreads, 1))

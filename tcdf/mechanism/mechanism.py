@@ -135,12 +135,12 @@ class Mechanism:
         secant = (self.form.in_units(start + step, usual[0]) - base) / step
         known = np.where(complete(self.terms, seen, prepared.panel.age), 1, np.nan)
         contributions: dict[str, Array] = {}
-        now, rest = (self.form.standard(each, usual) for each in (values, usual))
         for term, coefficient, move in zip(self.terms, self.coefficients, moves, strict=True):
             names = [self.inputs[cause] for cause in term.causes] or [HIDDEN]
             shares = [move / len(names)] * len(names)
             if term.kind == Kind.PRODUCT:
                 # Shapley's split: each factor has its own move at the other's usual level, and half the rest.
+                now, rest = (self.form.standard(each, usual) for each in (values, usual))
                 one, other = term.causes
                 lead = lagged(now[one] * rest[other] - rest[one] * now[other], term.lag, prepared.panel.age)
                 shares = [(move + side * coefficient * lead) / 2 for side in (1, -1)]

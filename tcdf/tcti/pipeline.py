@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from tcdf.discovery.cores import WORTH_PROCESSES, on_processes, split
+from tcdf.discovery.cores import on_processes, split, worth_processes
 from tcdf.discovery.fanning import CPU_BATCH, Progress
 from tcdf.network.devices import usable_cores
 from tcdf.tcti import covariates
@@ -56,7 +56,7 @@ def tune_targets(job: Job, targets: Sequence[str], progress: Progress | None = N
 def tune_here(job: Job, progress: Progress | None = None) -> Tuned:
     """On this machine. The networks' families use all its cores, or its card, by themselves."""
     targets, cores = job.targets, usable_cores()
-    if job.setup.tuning.model != "var" or len(targets) < WORTH_PROCESSES or cores == 1:
+    if job.setup.tuning.model != "var" or not worth_processes(targets, cores):
         return merge(job, [tune_targets(job, targets, progress)])
     batches, found = split(targets, len(targets) // CPU_BATCH), []
     for files in on_processes(partial(tune_targets, job), batches, cores):

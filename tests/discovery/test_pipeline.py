@@ -55,7 +55,7 @@ def test_the_graph_does_not_depend_on_batches_or_workers(metrics, options):
 def test_processes_give_the_graph_of_threads(metrics, monkeypatch):
     plan = prepare(Panel.from_frame(metrics), DiscoverySettings.of({"max_lag": 4}), {})
     on_threads, shares = find_graph(plan, fan=Cores(count=2)), []
-    monkeypatch.setattr("tcdf.discovery.fanning.WORTH_PROCESSES", 2)
+    monkeypatch.setattr("tcdf.discovery.cores.WORTH_PROCESSES", 2)
     apart = find_graph(plan, fan=Cores(count=2, progress=shares.append))
     pd.testing.assert_frame_equal(apart.edges, on_threads.edges, check_exact=True)
     assert shares == [0.25, 0.5, 0.75, 1]

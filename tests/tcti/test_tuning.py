@@ -179,7 +179,8 @@ def test_results_do_not_depend_on_order_units_or_batches(tuned, system, metrics)
 
 
 def test_processes_tune_as_one_thread_does(tuned, system, metrics, monkeypatch):
-    for name, value in {"WORTH_PROCESSES": 2, "CPU_BATCH": 2, "usable_cores": lambda: 2}.items():
+    monkeypatch.setattr("tcdf.discovery.cores.WORTH_PROCESSES", 2)
+    for name, value in {"CPU_BATCH": 2, "usable_cores": lambda: 2}.items():
         monkeypatch.setattr(f"tcdf.tcti.pipeline.{name}", value)
     counts = []
     apart = tune(
